@@ -1,0 +1,32 @@
+"""hftune tunes the weights of a linear model against a metric. docs/api.md describes what is exported here."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from hftune.errors import InputError
+
+if TYPE_CHECKING:
+    from hftune.api.evaluate import Score, evaluate, evaluate_nbest
+    from hftune.api.rerank import rerank, rescore
+    from hftune.api.tune import TuneResult, tune
+    from hftune.spaces.nbest import NBest
+
+__all__ = ["InputError", "NBest", "Score", "TuneResult", "evaluate", "evaluate_nbest", "rerank", "rescore", "tune"]
+
+_HOMES = {
+    "NBest": "spaces.nbest",
+    "Score": "api.evaluate",
+    "TuneResult": "api.tune",
+    "evaluate": "api.evaluate",
+    "evaluate_nbest": "api.evaluate",
+    "rerank": "api.rerank",
+    "rescore": "api.rerank",
+    "tune": "api.tune",
+}
+
+
+def __getattr__(name: str) -> object:
+    # Imported on first use, so that `hftune --help` doesn't wait for numba.
+    if name not in _HOMES:
+        raise AttributeError(f"module 'hftune' has no attribute {name!r}")
+    return getattr(import_module(f"hftune.{_HOMES[name]}"), name)

@@ -1,0 +1,3 @@
+from hftune.cli import main
+
+main()

@@ -1,0 +1,1 @@
+"""The work of each command, on files or on objects in memory."""

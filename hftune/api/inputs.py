@@ -1,0 +1,65 @@
+"""The forms in which the API takes lists, weights and text."""
+
+import os
+from collections.abc import Iterable, Mapping, Sequence
+
+import numpy as np
+
+from hftune.arrays import Ints
+from hftune.errors import InputError, listed, log
+from hftune.formats.files import FilePath, expand
+from hftune.formats.nbest import read_blocks
+from hftune.formats.segments import Segments
+from hftune.formats.weights import read_weights
+from hftune.formats.weights.base import Weights
+from hftune.formats.weights.mapping import JsonWeights
+from hftune.spaces.nbest import NBest
+
+Files = FilePath | Sequence[FilePath]
+Lists = Files | NBest
+Text = FilePath | Sequence[str]  # a file, or a string for each sentence
+References = FilePath | Sequence[Text]
+AnyWeights = FilePath | Mapping[str, float | Sequence[float]]
+
+
+def paths(files: Files) -> list[str]:
+    if not files:
+        raise InputError("nbest", "no n-best lists were given; name a file with --nbest, or `nbest` in a config")
+    return expand([files] if isinstance(files, str | os.PathLike) else files)
+
+
+def load_parts(nbest: Lists) -> Iterable[NBest]:
+    return [nbest] if isinstance(nbest, NBest) else (block.nbest for block in read_blocks(paths(nbest)))
+
+
+def missing_sentences(sentence: Ints, source: str) -> Ints:
+    present = np.zeros(sentence.max() + 1, np.bool_)
+    present[sentence] = True
+    missing = np.flatnonzero(~present)
+    if len(missing):
+        log.warning(f"{source} has no candidates for id {listed(missing.tolist())}; the output there is empty")
+    return missing
+
+
+def load_weights(weights: AnyWeights) -> Weights:
+    if not isinstance(weights, Mapping):
+        return read_weights(weights)
+    items = [(name, list(value) if isinstance(value, tuple) else value, None) for name, value in weights.items()]
+    return JsonWeights("weights", items)
+
+
+def load_text(text: Text, name: str) -> Segments:
+    return Segments.read(text) if isinstance(text, str | os.PathLike) else Segments(name, list(text))
+
+
+def load_references(ref: References) -> list[Segments]:
+    references: list[Segments] = []
+    for text in [ref] if isinstance(ref, str | os.PathLike) else ref:
+        files_or_lines: Sequence[Text] = expand([text]) if isinstance(text, str | os.PathLike) else [text]
+        references += [load_text(one, "ref") for one in files_or_lines]
+    if not references:
+        raise InputError("ref", "no references were given; name a file with --ref, or `ref` in a config")
+    for reference in references:
+        if not reference.without_padding():
+            raise InputError(reference.source, "there is no text; give a reference for each sentence, a line each")
+    return references

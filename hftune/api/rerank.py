@@ -1,0 +1,87 @@
+"""Ranking candidates by weights times features."""
+
+import math
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from hftune.api.inputs import AnyWeights, Files, Lists, load_parts, load_weights, missing_sentences, paths
+from hftune.arrays import Floats
+from hftune.errors import log
+from hftune.formats.nbest import read_blocks
+from hftune.formats.weights.base import Weights
+from hftune.formats.weights.vector import WeightVector
+from hftune.metrics import subwords
+from hftune.spaces.nbest import Duplicates, NBest
+
+
+class _Model:
+    """Scores the parts of a list as they are read. Without weights, all candidates tie."""
+
+    def __init__(self, weights: Weights | None) -> None:
+        self._weights = weights
+        self._vector: WeightVector | None = None
+
+    def scores(self, part: NBest) -> Floats:
+        if self._weights is None:
+            return np.zeros(len(part))
+        self._vector = self._vector or WeightVector(self._weights, part.names, part.source)
+        return part.features.dot(self._vector.so_far())
+
+    def check(self) -> None:
+        if self._weights and self._vector and not self._vector.checked().any():
+            log.warning(f"{self._weights.source}: every weight is zero, so each sentence's first candidate wins")
+
+
+class Choice(NamedTuple):
+    source: str
+    texts: dict[int, str]  # by sentence id
+
+
+def choose(nbest: Lists, weights: Weights | None) -> Choice:
+    """Each sentence's best text. Only that is kept in memory, whatever the order of the ids."""
+    model, highest, texts = _Model(weights), dict[int, float](), dict[int, str]()
+    for part in load_parts(nbest):
+        scores = model.scores(part)
+        rows = part.best_rows(scores)
+        for row, s, score in zip(rows.tolist(), part.sentence[rows].tolist(), scores[rows].tolist(), strict=True):
+            if score > highest.get(s, -math.inf):
+                highest[s], texts[s] = score, part.texts[row]
+    model.check()
+    return Choice(part.source, texts)
+
+
+def in_order(choice: Choice) -> list[str]:
+    missing = missing_sentences(np.fromiter(choice.texts, np.int64), choice.source)
+    outputs = [""] * (len(choice.texts) + len(missing))
+    for sentence, text in choice.texts.items():
+        outputs[sentence] = text
+    return outputs
+
+
+def rerank(nbest: Lists, weights: AnyWeights, *, join_subwords: bool = False) -> list[str]:
+    """The best text of each sentence, in order of id. A tie goes to the earlier candidate."""
+    outputs = in_order(choose(nbest, load_weights(weights)))
+    return list(map(subwords.join_subwords, outputs)) if join_subwords else outputs
+
+
+def rescore(nbest: Files, weights: AnyWeights, *, top: int | None = None) -> Iterator[str]:
+    """The lines of the merged lists with new totals, best first within each sentence: the `top` best, or all."""
+    model, duplicates = _Model(load_weights(weights)), Duplicates()
+    ranked: dict[int, list[tuple[float, str]]] = {}
+    for block in read_blocks(paths(nbest)):
+        scores, sentence = model.scores(block.nbest), block.nbest.sentence
+        rows = duplicates.new_rows(block.nbest)
+        rows = rows[np.lexsort((-scores[rows], sentence[rows]))]
+        for group in np.split(rows, np.flatnonzero(np.diff(sentence[rows])) + 1) if len(rows) else []:
+            lines = ranked.setdefault(int(sentence[group[0]]), [])
+            lines += [(scores.item(row), block.rescored(row, scores.item(row))) for row in group[:top]]
+            if top:
+                lines[:] = _best_first(lines)[:top]
+    model.check()
+    return (line for s in sorted(ranked) for _, line in _best_first(ranked[s]))
+
+
+def _best_first(lines: list[tuple[float, str]]) -> list[tuple[float, str]]:
+    return sorted(lines, key=lambda line: -line[0])

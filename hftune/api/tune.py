@@ -1,0 +1,135 @@
+"""Tuning weights on n-best lists."""
+
+import os
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+from hftune.api.inputs import AnyWeights, Lists, References, load_references, load_weights, paths
+from hftune.api.scoring import MeasuredLists
+from hftune.arrays import Floats
+from hftune.config import Config, keyword_settings, make_config, read_settings
+from hftune.errors import InputError, log
+from hftune.formats.files import FilePath, check_output, expand, write_files
+from hftune.formats.weights import no_weights
+from hftune.formats.weights.base import Weights
+from hftune.formats.weights.vector import WeightVector
+from hftune.metrics.metric import corpus_score
+from hftune.spaces.features import FeatureNames
+from hftune.spaces.nbest import NBest
+from hftune.spaces.pool import Pool
+from hftune.tuning.train import Schedule, train
+
+
+@dataclass(frozen=True, eq=False)
+class TuneResult:
+    """Scores are on the tuning data, from 0 to 100, and are those of the texts that `rerank` prints."""
+
+    algo: str
+    metric: str
+    signature: str
+    before: float
+    after: float
+    oracle: float
+    improved: bool  # if not, the weights are the starting ones
+    n_sentences: int
+    n_candidates: int
+    n_features: int
+    _w: Floats = field(repr=False)
+    _names: FeatureNames = field(repr=False)
+    _init: Weights | None = field(repr=False)
+
+    @property
+    def weights(self) -> dict[str, float | list[float]]:
+        """The weight of each feature of the lists, by name."""
+        w = self._w.tolist()
+        groups = ((name, w[at.start : at.stop]) for name, at in self._names.groups if name not in self._names.left_out)
+        return {name: values[0] if len(values) == 1 else values for name, values in groups}
+
+    def text(self) -> str:
+        """The weights in the format of `init`, or else in the lists' own notation."""
+        file, values = self._file(None)
+        return file.render(values)
+
+    def save(self, path: FilePath) -> None:
+        """Write `text()` atomically. Without `init`, a name that ends in .json or .yaml chooses that format."""
+        file, values = self._file(Path(path))
+        write_files(file.files(values, Path(path)))
+
+    def _file(self, path: Path | None) -> tuple[Weights, dict[str, list[float]]]:
+        file = self._init or no_weights(self._names.notation, path)
+        return file, WeightVector(file, self._names, "the lists").named(self._w)
+
+
+def tune(
+    nbest: Lists | None = None,
+    ref: References | None = None,
+    init: AnyWeights | None = None,
+    *,
+    config: FilePath | None = None,
+    progress: bool = False,
+    **settings: object,
+) -> TuneResult:
+    """Tune weights. `settings` are a config's keys, such as `algo="mira", mira={"eta": 0.1}`, and override it."""
+    settings = {key: os.fspath(value) if isinstance(value, os.PathLike) else value for key, value in settings.items()}
+    stored = read_settings(config) if config else ()
+    return run(make_config([*stored, *keyword_settings(settings, "settings")]), nbest, ref, init, progress=progress)
+
+
+def run(
+    config: Config,
+    nbest: Lists | None = None,
+    ref: References | None = None,
+    init: AnyWeights | None = None,
+    *,
+    progress: bool,
+) -> TuneResult:
+    """Tune as configured, on the inputs given here or else on the config's, and write the output if it names one."""
+    nbest, ref, init = nbest or config.nbest, ref or config.ref, init or config.init
+    nbest = nbest if isinstance(nbest, NBest) else paths(nbest)
+    if config.output:
+        check_output(Path(config.output), [*expand(config.ref), *(() if isinstance(nbest, NBest) else nbest)])
+    initial = load_weights(init) if init else None
+    lists = MeasuredLists.load(nbest, load_references(ref), config)
+    table, metric = lists.table, lists.metric
+    _check_tunable(table)
+    start = WeightVector(initial, table.names, table.source).checked() if initial else np.zeros(table.names.size)
+
+    pool = Pool(table, lists.measured, quality=metric.gain("sentence")(lists.measured.stats))
+    jobs = config.jobs or os.cpu_count() or 1
+    schedule = Schedule(config.epochs, config.seed, jobs, config.scale, config.sparse_rate, progress)
+    w = train(config.learner, pool, metric, start, schedule)
+
+    before = corpus_score(metric, lists.reranked(start))
+    after = before if w is None else corpus_score(metric, lists.reranked(w))
+    if after < before and not pool.score_spread(start):
+        log.warning("the score before tuning is the first candidates', which weights on these features didn't reach")
+    elif w is None or after < before:
+        log.warning("tuning did not beat the starting weights on the tuning data, so they are kept")
+        w, after = None, before
+    result = TuneResult(
+        algo=config.algo,
+        metric=metric.name,
+        signature=metric.signature,
+        before=before,
+        after=after,
+        oracle=max(before, after, corpus_score(metric, lists.oracle())),
+        improved=w is not None,
+        n_sentences=len(pool.spaces),
+        n_candidates=len(table),
+        n_features=sum(len(at) for name, at in table.names.groups if name not in table.names.left_out),
+        _w=start if w is None else w,
+        _names=table.names,
+        _init=initial,
+    )
+    if config.output:
+        result.save(config.output)
+    return result
+
+
+def _check_tunable(table: NBest) -> None:
+    if (table.texts.starts == table.texts.ends).all():
+        raise InputError(table.source, f"all {len(table)} candidates are empty; check the program that wrote them")
+    if not len(table.features.ids):
+        raise InputError(table.source, "the candidates have no features; write `id ||| text ||| Name= v v`")

@@ -1,0 +1,59 @@
+"""The `hftune` command. Each subcommand imports the library only when it runs, so that `--help` is quick."""
+
+import logging
+import os
+import sys
+
+import click
+
+from hftune.cli.eval import eval_command
+from hftune.cli.rerank import rerank_command
+from hftune.cli.tune import tune_command
+from hftune.errors import InputError, log
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.version_option(package_name="hftune", prog_name="hftune")
+def hftune() -> None:
+    """Tune the weights of a linear model on n-best lists.
+
+    \b
+    Example:
+      hftune tune --nbest tune.nbest --ref tune.ref -o weights
+      hftune rerank -w weights test.nbest | hftune eval --ref test.ref
+    """
+
+
+for command in (tune_command, rerank_command, eval_command):
+    hftune.add_command(command)
+
+
+def run(args: list[str] | None = None) -> int:
+    """Run a command, and return its exit status."""
+    warnings = logging.StreamHandler(sys.stderr)
+    warnings.setFormatter(logging.Formatter("hftune: warning: %(message)s"))
+    log.addHandler(warnings)
+    try:
+        return int(hftune.main(args, "hftune", standalone_mode=False) or 0)
+    except click.exceptions.NoArgsIsHelpError as error:
+        error.show()
+        return 2
+    except click.UsageError as error:
+        command = error.ctx.command_path if error.ctx else "hftune"
+        return _fail(f"{' '.join(error.format_message().split())} See `{command} --help`.", 2)
+    except (InputError, OSError) as error:
+        return _fail(str(error), 1)
+    except click.Abort:
+        return 130
+    finally:
+        log.removeHandler(warnings)
+
+
+def _fail(message: str, status: int) -> int:
+    click.echo(f"hftune: error: {message}", err=True)
+    return status
+
+
+def main() -> None:
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # we call no BLAS, and its idle threads burn CPU time
+    sys.exit(run())

@@ -1,0 +1,162 @@
+"""Settings from a YAML file, flags and keywords, as one typed and validated `Config`."""
+
+import difflib
+import glob
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Annotated, Any, NamedTuple
+
+import msgspec
+import yaml
+from msgspec import Meta, Struct
+from msgspec import inspect as types
+
+from hftune.errors import InputError, quoted
+from hftune.formats.files import FilePath, display, read_text
+from hftune.formats.yaml_text import compose_mapping, mapping_items
+from hftune.learners import ALGORITHMS
+from hftune.learners.arow import Arow
+from hftune.learners.batch_mira import BatchMira
+from hftune.learners.learner import Learner, NonNegative
+from hftune.learners.mert import Mert
+from hftune.learners.mira import Mira
+from hftune.learners.perceptron import Perceptron
+from hftune.learners.sgd import Sgd
+from hftune.metrics import METRICS, TOKENIZERS
+
+_Count = Annotated[int, Meta(ge=1, le=1_000_000)]
+
+
+class Config(Struct, frozen=True, kw_only=True, rename={"batch_mira": "batch-mira"}):
+    nbest: tuple[str, ...] = ()
+    ref: tuple[str, ...] = ()
+    init: str | None = None
+    output: str | None = None
+    algo: str = "batch-mira"
+    metric: str = "bleu"
+    tokenize: str = "13a"
+    lowercase: bool = False
+    epochs: _Count | None = None
+    seed: Annotated[int, Meta(ge=0)] = 1
+    jobs: _Count | None = None
+    scale: bool = True
+    sparse_rate: NonNegative = 1.0
+    perceptron: Perceptron = Perceptron()
+    sgd: Sgd = Sgd()
+    mira: Mira = Mira()
+    batch_mira: BatchMira = BatchMira()
+    arow: Arow = Arow()
+    mert: Mert = Mert()
+
+    @property
+    def learner(self) -> Learner:
+        learner: Learner = getattr(self, self.algo.replace("-", "_"))
+        return learner
+
+
+_PATHS = ("nbest", "ref", "init", "output")
+_CHOICES = {"algo": ALGORITHMS, "metric": METRICS, "tokenize": TOKENIZERS}
+_WORDS = {"yes": "true", "on": "true", "no": "false", "off": "false"}
+
+
+class Setting(NamedTuple):
+    key: str  # such as `seed` or `mira.eta`
+    value: object
+    source: str
+    line: int | None = None
+
+
+def read_settings(path: FilePath) -> Iterator[Setting]:
+    """The settings in a YAML file, with its paths made relative to it."""
+    source, seen = display(path), set()
+    for key, node, line in compose_mapping(source, read_text(path)):
+        items = mapping_items(source, node) if isinstance(node, yaml.MappingNode) else [("", node, line)]
+        for inner, value, inner_line in items:
+            name = _spelled(f"{key}.{inner}" if inner else key)
+            if name in seen:
+                raise InputError(source, f"{name} is set twice; keep one", inner_line)
+            seen.add(name)
+            parts = value.value if isinstance(value, yaml.SequenceNode) else [value]
+            if not all(isinstance(part, yaml.ScalarNode) for part in parts):
+                raise InputError(source, f"{name} is nested too deeply; give it a value or a list", inner_line)
+            texts = [_beside(path, part.value) if name in _PATHS else part.value for part in parts]
+            if value.tag != "tag:yaml.org,2002:null":
+                yield Setting(name, texts if isinstance(value, yaml.SequenceNode) else texts[0], source, inner_line)
+
+
+def _beside(config: FilePath, path: str) -> str:
+    folder, path = os.path.dirname(config), os.path.expanduser(path)
+    if path == "-":
+        return path
+    is_pattern = glob.escape(path) != path and not os.path.exists(os.path.join(folder, path))
+    return os.path.join(glob.escape(folder) if is_pattern else folder, path)
+
+
+def keyword_settings(keywords: Mapping[str, object], source: str) -> Iterator[Setting]:
+    """The settings in a mapping, whose learners' sections may be nested or dotted. None means not set."""
+    for key, value in keywords.items():
+        items = [(f"{key}.{inner}", v) for inner, v in value.items()] if isinstance(value, Mapping) else [(key, value)]
+        yield from (Setting(name, v, source) for name, v in items if v is not None)
+
+
+def make_config(settings: Iterable[Setting]) -> Config:
+    """Later settings override earlier ones."""
+    tree: dict[str, Any] = {}
+    for setting in settings:
+        key = _spelled(setting.key)
+        if key not in _TYPES:
+            raise InputError(setting.source, _unknown(setting.key), setting.line)
+        section, _, name = key.rpartition(".")
+        (tree.setdefault(section, {}) if section else tree)[name] = _converted(key, setting)
+    return msgspec.convert(tree, Config)
+
+
+def _converted(key: str, setting: Setting) -> object:
+    value = setting.value
+    if key in _PATHS:
+        value = [value] if key in ("nbest", "ref") and isinstance(value, str) else value
+    elif isinstance(value, str):
+        value = value.strip().lower()
+        value = _WORDS.get(value, value) if _TYPES[key] is bool else value.replace("_", "-")
+    try:
+        if key in _CHOICES and value not in _CHOICES[key]:
+            raise msgspec.ValidationError(f"choose from {', '.join(_CHOICES[key])}")
+        return msgspec.convert(_number(value) if key not in (*_PATHS, *_CHOICES) else value, _TYPES[key], strict=False)
+    except msgspec.ValidationError as error:
+        kind = types.type_info(_TYPES[key])
+        remedy = f"choose from {', '.join(map(str, kind.values))}" if isinstance(kind, types.LiteralType) else error
+        remedy = str(remedy).replace("`", "").replace("Expected", "expected").partition(", got")[0]
+        raise InputError(
+            setting.source, f"{key} can't be {quoted(str(setting.value))}; {remedy}", setting.line
+        ) from None
+
+
+def _number(value: object) -> object:
+    """msgspec reads numbers as JSON does, and people also type `.5` and `+1`."""
+    try:
+        return float(value) if isinstance(value, str) and not value.isdigit() else value
+    except ValueError:
+        return value
+
+
+def _spelled(key: str) -> str:
+    """The key as `Config` spells it, whatever its letter case and its choice of `-` or `_`."""
+    return _SPELLINGS.get(key.strip().lower().replace("-", "_"), key)
+
+
+def _unknown(key: str) -> str:
+    in_sections = [known for known in _TYPES if known.endswith(f".{key}") or known.startswith(f"{key}.")]
+    nearest = in_sections or difflib.get_close_matches(key.lower(), _TYPES, n=1, cutoff=0)
+    return f"unknown setting {quoted(key)}; did you mean {' or '.join(nearest)}?"
+
+
+def _types(struct: type[Struct], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for field in msgspec.structs.fields(struct):
+        if isinstance(field.default, Struct):
+            yield from _types(field.type, f"{field.encode_name}.")
+        else:
+            yield prefix + field.encode_name, field.type
+
+
+_TYPES = dict(_types(Config))
+_SPELLINGS = {key.replace("-", "_"): key for key in _TYPES}

@@ -1,0 +1,31 @@
+"""How hftune tells its user that something is wrong."""
+
+import logging
+from collections.abc import Sequence
+
+log = logging.getLogger("hftune")
+
+
+class InputError(ValueError):
+    """A fault that the user can mend. The message is one line: place, cause, remedy."""
+
+    def __init__(self, place: object, message: str, line: int | None = None) -> None:
+        super().__init__(place, message, line)
+
+    def __str__(self) -> str:
+        place, message, line = self.args
+        return f"{place}: {message}" if line is None else f"{place}:{line}: {message}"
+
+
+def quoted(text: str) -> str:
+    """A piece of the user's input, short and printable enough for a message."""
+    return repr(text if len(text) <= 40 else text[:40] + "...")
+
+
+def listed(items: Sequence[object], most: int = 5) -> str:
+    shown = ", ".join(map(str, items[:most]))
+    return shown if len(items) <= most else f"{shown} and {len(items) - most:,} more"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count} {noun}" if count == 1 else f"{count} {noun}s"

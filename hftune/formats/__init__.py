@@ -1,0 +1,1 @@
+"""Text to objects and back, a file per format."""

@@ -1,0 +1,116 @@
+"""Reading text from files, pipes and archives, and replacing files atomically."""
+
+import codecs
+import glob
+import lzma
+import os
+import shutil
+import zlib
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import NamedTuple
+
+from isal.isal_zlib import error as IsalError
+from xopen import xopen
+
+from hftune.errors import InputError
+
+FilePath = str | os.PathLike[str]
+
+MAX_LINE_BYTES = 16 << 20
+_CHUNK_BYTES = 1 << 20
+
+
+class Chunk(NamedTuple):
+    """Whole lines of valid UTF-8, each ending in a line feed."""
+
+    data: bytes
+    first_line: int
+
+    def line_at(self, position: int) -> int:
+        return self.first_line + self.data.count(b"\n", 0, position)
+
+
+def display(path: FilePath) -> str:
+    return "<stdin>" if path == "-" else os.fspath(path)
+
+
+def expand(patterns: Iterable[FilePath]) -> list[str]:
+    """The paths, with each glob replaced by its matches in order of name. One that matches nothing fails on opening."""
+    paths: list[str] = []
+    for pattern in [os.fspath(pattern) for pattern in patterns]:
+        paths += [pattern] if os.path.exists(pattern) else sorted(glob.glob(pattern)) or [pattern]
+    return paths
+
+
+def read_chunks(path: FilePath) -> Iterator[Chunk]:
+    name, line = display(path), 1
+    try:
+        with xopen(path, "rb", threads=0) as file:
+            while data := file.read(_CHUNK_BYTES):
+                start_of_last = data.rfind(b"\n") + 1
+                data += file.readline(MAX_LINE_BYTES + 1)
+                if len(data.rstrip(b"\n")) - start_of_last > MAX_LINE_BYTES:
+                    message = f"the line is longer than {MAX_LINE_BYTES >> 20} MiB; check the file's line ends"
+                    raise InputError(name, message, line + data.count(b"\n", 0, start_of_last))
+                data = data.removeprefix(codecs.BOM_UTF8) if line == 1 else data
+                chunk = Chunk(data if data.endswith(b"\n") else data + b"\n", line)
+                _check_text(name, chunk)
+                line = chunk.line_at(len(chunk.data))
+                yield chunk
+    except (FileNotFoundError, NotADirectoryError, IsADirectoryError, PermissionError) as error:
+        raise InputError(name, f"{error.strerror}; check the path") from None
+    except (OSError, EOFError, lzma.LZMAError, zlib.error, IsalError) as error:
+        raise InputError(name, f"the file is damaged or cut short ({error}); write it again", line) from None
+
+
+def _check_text(name: str, chunk: Chunk) -> None:
+    try:
+        chunk.data.decode()
+    except UnicodeDecodeError as error:
+        raise InputError(name, "this is not UTF-8 text; save the file as UTF-8", chunk.line_at(error.start)) from None
+    # Only a line feed ends a line, as for sacrebleu and the decoders: real corpora hold stray carriage returns.
+    if chunk.first_line == 1 and chunk.data.count(b"\n") == 1 and b"\r" in chunk.data.strip():
+        raise InputError(name, "lines end in a carriage return alone; save the file with LF or CRLF line ends", 1)
+
+
+def read_text(path: FilePath) -> str:
+    return "".join(chunk.data.decode() for chunk in read_chunks(path))
+
+
+def read_lines(path: FilePath) -> list[str]:
+    return [line.removesuffix("\r") for line in read_text(path).split("\n")[:-1]]
+
+
+def check_output(path: Path, inputs: Iterable[FilePath]) -> None:
+    """Fail before the work is done, not after."""
+    if path.is_dir() or not path.resolve().parent.is_dir():
+        raise InputError(path, "can't write here; name a file in a folder that exists")
+    if path.is_file() and any(os.path.exists(other) and path.samefile(other) for other in inputs):
+        raise InputError(path, "this is one of the inputs; choose another name for the output")
+
+
+def write_files(texts: Mapping[Path, str]) -> None:
+    """Replace the files in order, once all are safely on disk. Names such as `.gz` are compressed."""
+    drafts: dict[Path, Path] = {}
+    try:
+        for path, text in texts.items():
+            if path.exists() and not path.is_file():  # a pipe or a device can't be replaced
+                path.write_bytes(text.encode())
+                continue
+            target = path.resolve()
+            draft = drafts[target] = target.with_name(f".{os.urandom(4).hex()}.{path.name}")
+            with xopen(draft, "wb", threads=0) as file:
+                file.write(text.encode())
+            with draft.open("ab") as written:
+                os.fsync(written)
+            if target.exists():
+                shutil.copymode(target, draft)
+        for path, draft in drafts.items():
+            draft.replace(path)
+    except OSError as error:
+        raise InputError(path, f"can't write: {error.strerror}; make room or choose another place") from None
+    finally:
+        for draft in drafts.values():
+            if draft.exists():
+                draft.unlink()

@@ -1,0 +1,95 @@
+"""Reading the n-best lists of Moses, cdec and Joshua, a block of lines at a time."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from hftune.arrays import Bytes, Ints
+from hftune.errors import InputError, quoted
+from hftune.formats import nbest_fields
+from hftune.formats.files import Chunk, FilePath, display, read_chunks
+from hftune.formats.nbest_features import scan_groups
+from hftune.formats.nbest_fields import Fields, split_fields
+from hftune.formats.nbest_names import Namer
+from hftune.spaces.nbest import MAX_SENTENCES, MAX_VALUE, NBest, merge
+from hftune.strings import Strings
+
+_SPAN_MARKER = re.compile(r" \|\d+-\d+\|(?= |$)")
+
+
+@dataclass(frozen=True, eq=False)
+class Block:
+    """Consecutive lines of a list. Blocks from the same reading share their feature names, which grow as it goes."""
+
+    nbest: NBest
+    chunk: Chunk
+    fields: Fields
+
+    def rescored(self, row: int, total: float) -> str:
+        """The row's line with a new total."""
+        data, fields = self.chunk.data, self.fields
+        head = data[fields.start[row] : fields.features_end[row]].decode().rstrip()
+        tail = data[fields.total_end[row] : fields.end[row]].decode().rstrip()
+        return f"{head} ||| {total!r} {tail}".rstrip()
+
+
+def read_nbest(paths: Sequence[FilePath]) -> NBest:
+    """All the lists as one table, without duplicates."""
+    return merge(block.nbest for block in read_blocks(paths))
+
+
+def read_blocks(paths: Sequence[FilePath]) -> Iterator[Block]:
+    source = display(paths[0]) if len(paths) == 1 else f"{display(paths[0])} (with {len(paths) - 1} more)"
+    namer = Namer()
+    for path in paths:
+        name, has_totals = display(path), None
+        for chunk in read_chunks(path):
+            data = np.frombuffer(bytearray(chunk.data), np.uint8)  # writable, like every array that kernels get
+            fields = _fields(name, chunk, data)
+            if not len(fields.sentence):
+                continue
+            totals = fields.total_end > fields.features_end
+            has_totals = totals[0] if has_totals is None else has_totals
+            if has_totals and not totals.all():
+                message = "the line has no total, unlike the first; if the file was cut short, write it again"
+                raise InputError(name, message, chunk.line_at(fields.start[totals.argmin()]))
+            groups, fault = scan_groups(data, fields.features_start, fields.features_end)
+            if fault >= 0:
+                raise InputError(name, _bad_feature(chunk.data[fault:].split(None, 1)[0]), chunk.line_at(fault))
+            features = namer.rows(name, chunk, data, fields, groups)
+            texts = _texts(data, fields.text_start, fields.text_end)
+            yield Block(NBest(source, namer.names, fields.sentence, texts, features), chunk, fields)
+        if has_totals is None:
+            raise InputError(name, "there are no candidates; check that the decoder wrote its n-best list here")
+
+
+def _fields(name: str, chunk: Chunk, data: Bytes) -> Fields:
+    fields, fault, position = split_fields(data)
+    if fault == nbest_fields.FINE:
+        return fields
+    line = chunk.data[position : chunk.data.index(b"\n", position)].decode()
+    if fault == nbest_fields.TOO_FEW_FIELDS:
+        message = f"{quoted(line)} is no n-best line; write `id ||| text ||| features ||| total`"
+    else:
+        found = quoted(line.partition("|||")[0].strip())
+        message = f"{found} is no sentence id; number the sentences from 0, up to {MAX_SENTENCES - 1:,}"
+    raise InputError(name, message, chunk.line_at(position))
+
+
+def _bad_feature(token: bytes) -> str:
+    text = token.decode()
+    if re.search(r"(^|=)[-+]?(nan|inf|infinity|[\d.]+(e[-+]?\d+)?)$", text, re.IGNORECASE):
+        return f"the feature value {quoted(text)} is out of range; use a finite number within ±{MAX_VALUE:g}"
+    if re.search(r"\d,\d", text):
+        return f"{quoted(text)} is not a number; write decimals with a point, and put spaces between values"
+    return f"{quoted(text)} is no feature name or number; write `Name= v v` or `name=v`, and no `|||` in the text"
+
+
+def _texts(data: Bytes, starts: Ints, ends: Ints) -> Strings:
+    texts = Strings(data, starts, ends)
+    # Moses' -report-segmentation follows every phrase, and so the text, with its source span: `a truck |7-8|`.
+    if not ((data[ends - 1] == ord("|")) & (ends > starts)).any():
+        return texts
+    return Strings.of(_SPAN_MARKER.sub("", text) if re.search(r" \|\d+-\d+\|$", text) else text for text in texts)

@@ -1,0 +1,54 @@
+"""What every format of weights offers."""
+
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from hftune.errors import InputError, quoted
+from hftune.spaces.nbest import MAX_VALUE
+
+NUMBER = r"[-+]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][-+]?[0-9]+)?"
+
+Values = Mapping[str, Sequence[float]]
+
+
+class Entry(NamedTuple):
+    values: tuple[float, ...]
+    source: str
+    lines: tuple[int, ...] = ()
+
+    def error(self, message: str) -> InputError:
+        return InputError(self.source, message, self.lines[0] if self.lines else None)
+
+
+class Weights(ABC):
+    """Named weights, and the means to write new ones in the same format."""
+
+    source: str
+    entries: dict[str, Entry]
+
+    @abstractmethod
+    def render(self, values: Values) -> str:
+        """The same text with these entries changed or added."""
+
+    def files(self, values: Values, path: Path) -> dict[Path, str]:
+        """What to write, in order, to save the weights at `path`."""
+        return {path: self.render(values)}
+
+
+def parse_weight(value: object, name: str, source: str, line: int | None) -> float:
+    text = str(value).strip()
+    if not re.fullmatch(NUMBER, text) or abs(float(text)) > MAX_VALUE:
+        remedy = f"write a finite number such as -0.5, within ±{MAX_VALUE:g}"
+        raise InputError(source, f"{name} has the weight {quoted(text)}; {remedy}", line)
+    return float(text)
+
+
+def add_entry(entries: dict[str, Entry], name: str, entry: Entry) -> None:
+    if name in entries:
+        lines = entries[name].lines[:1] + entry.lines[:1]
+        where = f", on lines {lines[0]} and {lines[1]}" if len(lines) == 2 else ""
+        raise entry.error(f"{name} is set twice{where}; keep one")
+    entries[name] = entry

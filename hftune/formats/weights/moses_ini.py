@@ -1,0 +1,67 @@
+"""Weights in a moses.ini: its [weight] section, and the sparse weights in the file that [weight-file] names."""
+
+import re
+from pathlib import Path
+
+from hftune.errors import InputError
+from hftune.formats.files import read_text
+from hftune.formats.weights.base import Values, Weights
+from hftune.formats.weights.text import Span, TextWeights, apply_edits, lines_of
+
+
+class MosesIni(Weights):
+    def __init__(self, source: str, text: str) -> None:
+        self.source = source
+        sections = _sections(text)
+        if "weight" not in sections:
+            raise InputError(source, "there is no [weight] section; add one with lines such as `LM0= 0.5`")
+        self._inline = TextWeights(source, text, "ini", sections["weight"][1:], separator="= ")
+        self._inline.end = text.index("\n", sections["weight"][-1][1][1]) + 1
+        self._sparse = TextWeights(source, "", "sparse")
+        self._sparse_path: Span | None = None
+        for number, (start, end) in sections.get("weight-file", [])[1:2]:
+            # Moses looks in the working folder. Beside the ini is where a copy of both files has it.
+            path = next((p for p in (Path(text[start:end]), Path(source).parent / text[start:end]) if p.exists()), None)
+            if path is None:
+                raise InputError(source, f"the weight file {text[start:end]} doesn't exist; correct the path", number)
+            self._sparse, self._sparse_path = TextWeights(str(path), read_text(path), "sparse"), (start, end)
+        self.entries = self._sparse.entries | self._inline.entries  # as in Moses, [weight] overrides the file
+
+    def render(self, values: Values) -> str:
+        """Every change goes into [weight]."""
+        return self._inline.render(values)
+
+    def files(self, values: Values, path: Path) -> dict[Path, str]:
+        """Sparse weights go to a new weight file if the ini has one, or if Moses would read a name as a comment."""
+        sparse = {
+            name: value
+            for name, value in values.items()
+            if name not in self._inline.entries and len(value) == 1 and ("_" in name or name in self._sparse.entries)
+        }
+        is_needed = any("#" in name for name in sparse) or (sparse and self._sparse_path)
+        if not is_needed or (path.exists() and not path.is_file()):
+            return super().files(values, path)
+        sparse_path = path.absolute().with_name(f"{path.name}.sparse")
+        edits = self._inline.edits({name: value for name, value in values.items() if name not in sparse})
+        if self._sparse_path:
+            edits.append((self._sparse_path, str(sparse_path)))
+        else:
+            end = len(self._inline.text)
+            edits.append(((end, end), self._inline.newline.join(["", "[weight-file]", str(sparse_path), ""])))
+        return {sparse_path: self._sparse.render(sparse), path: apply_edits(self._inline.text, edits)}
+
+
+def _sections(text: str) -> dict[str, list[tuple[int, Span]]]:
+    """Each section's header and then its lines, without comments and the space around them."""
+    sections: dict[str, list[tuple[int, Span]]] = {}
+    current: list[tuple[int, Span]] = []
+    for number, (start, end) in lines_of(text):
+        line = text[start:end].partition("#")[0]
+        start, end = start + len(line) - len(line.lstrip()), start + len(line.rstrip())
+        if header := re.match(r"\[\s*(.*?)\s*\]", line.strip()):
+            current = sections.setdefault(header[1].lower(), [])
+            if not current:
+                current.append((number, (start, end)))
+        elif line.strip():
+            current.append((number, (start, end)))
+    return sections

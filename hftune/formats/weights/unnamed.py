@@ -1,0 +1,25 @@
+"""Weights as numbers alone, in the order of the lists' features: mert's weights.txt and init.opt, or Z-MERT's."""
+
+import re
+
+from hftune.formats.weights.base import Entry, Values, Weights, parse_weight
+from hftune.formats.weights.text import apply_edits
+
+UNNAMED = ""
+
+
+class UnnamedWeights(Weights):
+    def __init__(self, source: str, text: str) -> None:
+        self.source, self._text = source, text
+        widths = [len(line.split()) for line in text.split("\n") if line.strip()]
+        self._tokens = list(re.finditer(r"\S+", text))
+        if len(widths) == 3 and widths[0] == widths[1] == widths[2] > 1:  # init.opt: weights, minima, maxima
+            del self._tokens[widths[0] :]
+        values = tuple(parse_weight(token[0], "a feature", source, None) for token in self._tokens)
+        self.entries = {UNNAMED: Entry(values, source, (1,))} if values else {}
+
+    def render(self, values: Values) -> str:
+        if not self._tokens:
+            return " ".join(repr(value) for group in values.values() for value in group) + "\n"
+        pairs = zip(self._tokens, values.get(UNNAMED, ()), strict=False)
+        return apply_edits(self._text, [(token.span(), repr(new)) for token, new in pairs if new != float(token[0])])

@@ -1,0 +1,90 @@
+"""From named weights to a vector over the lists' features, and back."""
+
+import numpy as np
+
+from hftune.arrays import Floats
+from hftune.errors import InputError, counted, listed, log
+from hftune.formats.weights.base import Weights
+from hftune.formats.weights.unnamed import UNNAMED
+from hftune.spaces.features import FeatureNames
+
+
+class WeightVector:
+    """Follows the names as a list is read. A feature without a weight gets 0."""
+
+    def __init__(self, weights: Weights, names: FeatureNames, lists: str) -> None:
+        self._weights, self._names, self._lists = weights, names, lists
+        self._vector: Floats = np.empty(0)
+        self._n_groups = 0
+        self._used: set[str] = set()
+
+    def so_far(self) -> Floats:
+        if self._n_groups < len(self._names.groups):
+            vector = np.append(self._vector, np.zeros(self._names.size - len(self._vector)))
+            for name, positions in self._names.groups[self._n_groups :]:
+                values = self._values(name, positions)
+                vector[positions.start : positions.start + len(values)] = values
+            self._vector, self._n_groups = vector, len(self._names.groups)
+        return self._vector
+
+    def checked(self) -> Floats:
+        """The vector, once all names are known and the weights are found to fit them."""
+        vector, entries = self.so_far(), self._weights.entries
+        if UNNAMED in entries:
+            if (count := len(entries[UNNAMED].values)) != len(vector):
+                found = f"{counted(count, 'weight')}, but {self._lists} has {counted(len(vector), 'feature')}"
+                raise entries[UNNAMED].error(f"{found}; give one for each, or name them")
+            return vector
+        for name in self._names.left_out & self._used:
+            raise InputError(self._weights.source, f"{name} has a value for each word; remove its weights")
+        names = [name for name, _ in self._names.groups if name not in self._names.left_out]
+        if not self._used:
+            found = f"none of the weights ({listed(list(entries))}) names a feature of {self._lists} ({listed(names)})"
+            raise InputError(self._weights.source, f"{found}; use the lists' names, in the same letter case")
+        unweighted = [name for name in names if name in self._names.universal and name not in self._used]
+        unused = {name.casefold(): name for name in entries if name not in self._used}
+        for name in unweighted:
+            if other := unused.get(name.casefold()):
+                raise entries[other].error(f"{other} is written {name} in {self._lists}; use the same letter case")
+        if unweighted:
+            log.warning(f"{self._weights.source} has no weight for {listed(unweighted)}; using 0")
+        return vector
+
+    def named(self, vector: Floats) -> dict[str, list[float]]:
+        """The vector under the file's own keys. Zeros of sparse features are left out unless the file has them."""
+        if UNNAMED in self._weights.entries:
+            return {UNNAMED: vector.tolist()}
+        values: dict[str, list[float]] = {}
+        everything = vector.tolist()
+        for name, positions in self._names.groups:
+            group, keys = everything[positions.start : positions.stop], self._keys(name, positions)
+            if len(keys) > 1:
+                values.update({key: [value] for key, value in zip(keys, group, strict=True)})
+            elif keys or self._is_wanted(name, group):
+                values[name] = group
+        return values
+
+    def _is_wanted(self, name: str, group: list[float]) -> bool:
+        is_dense = name in self._names.universal or self._names.notation == "unnamed"
+        return name not in self._names.left_out and (is_dense or any(group))
+
+    def _keys(self, name: str, positions: range) -> list[str]:
+        """A name's entry, or else those of its components `Name_1`, `Name_2`, ..."""
+        entries = self._weights.entries
+        if name in entries or len(positions) == 1:
+            return [name] if name in entries else []
+        return [key for i in range(len(positions) + 1) if (key := f"{name}_{i + 1}") in entries]
+
+    def _values(self, name: str, positions: range) -> tuple[float, ...]:
+        entries = self._weights.entries
+        if UNNAMED in entries:
+            return entries[UNNAMED].values[positions.start : positions.stop]
+        keys = self._keys(name, positions)
+        values = tuple(value for key in keys for value in entries[key].values)
+        if keys and (len(values) != len(positions) or f"{name}_{len(positions) + 1}" in keys):
+            lines = [line for key in keys for line in entries[key].lines]
+            where = f" (lines {listed(lines)})" if len(lines) > 1 else ""
+            found = f"{name} has {counted(len(values), 'weight')}{where}, but {counted(len(positions), 'value')}"
+            raise entries[keys[0]].error(f"{found} in {self._lists}; give one weight for each value")
+        self._used.update([name, *keys] if keys else [])
+        return values

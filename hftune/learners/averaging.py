@@ -1,0 +1,34 @@
+"""Weights with their running mean, at the cost of the features touched."""
+
+import numpy as np
+
+from hftune.arrays import Floats, Ids
+from hftune.kernel import kernel
+from hftune.spaces.sparse import SparseVector
+
+
+class AveragedWeights:
+    """A change δ during step t adds (t − 1)·δ to u; the mean of w after each of t steps is then w − u/t."""
+
+    def __init__(self, start: Floats) -> None:
+        self.w = start.copy()
+        self._u = np.zeros(len(start))
+        self._steps = 0
+
+    def add(self, step: float, gamma: Floats, x: SparseVector) -> None:
+        """w ← w + step·Γx, for a diagonal Γ."""
+        _add(self.w, self._u, self._steps, step, gamma, x.ids, x.values)
+
+    def end_step(self) -> None:
+        self._steps += 1
+
+    def mean(self) -> Floats:
+        return self.w - self._u / max(self._steps, 1)
+
+
+@kernel
+def _add(w: Floats, u: Floats, earlier_steps: int, step: float, gamma: Floats, ids: Ids, values: Floats) -> None:
+    for k in range(len(ids)):
+        change = step * gamma[ids[k]] * values[k]
+        w[ids[k]] += change
+        u[ids[k]] += earlier_steps * change

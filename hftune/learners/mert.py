@@ -1,0 +1,93 @@
+"""Minimum error rate training (Och 2003): exact line searches on the corpus score, from several starting points."""
+
+import math
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from threading import Event
+from typing import Annotated
+
+import numpy as np
+from msgspec import Meta, Struct
+
+from hftune.arrays import Floats
+from hftune.errors import log
+from hftune.learners.learner import Positive, Task
+from hftune.metrics.metric import corpus_score
+from hftune.spaces.space import Envelope
+
+MAX_FEATURES = 100  # with more, only the dense ones are tuned
+_RESOLUTION = 1e-7  # a narrower interval is rounding between breakpoints that are really one, and so a tie
+
+
+class Mert(Struct, frozen=True, kw_only=True):
+    restarts: Annotated[int, Meta(ge=0, le=100_000)] = 20
+    directions: Annotated[int, Meta(ge=0, le=100_000)] = 10  # random ones in each pass, besides the axes
+    tolerance: Positive = 0.01  # stop when a pass gains no more score than this
+
+    def rounds(self, task: Task) -> int:
+        return 1 + self.restarts
+
+    def train(self, task: Task) -> Iterator[Floats]:
+        unit, stop = _units(task), Event()
+        if not unit.any():
+            return
+
+        def from_point(restart: int, rng: np.random.Generator) -> Floats:
+            w = np.where(unit > 0, rng.uniform(-1, 1, len(unit)) * unit, task.start) if restart else task.start
+            return self._climb(task, w, unit, rng, stop)
+
+        # Each restart has its own random numbers, so the result doesn't depend on the threads.
+        with ThreadPoolExecutor(task.jobs) as threads:
+            try:
+                yield from threads.map(from_point, range(self.rounds(task)), task.rng.spawn(self.rounds(task)))
+            finally:
+                stop.set()
+
+    def _climb(self, task: Task, w: Floats, unit: Floats, rng: np.random.Generator, stop: Event) -> Floats:
+        score, previous = corpus_score(task.metric, task.corpus.best_stats(w)), -math.inf
+        while score - previous > self.tolerance:
+            previous = score
+            for u in self._directions(unit, rng):
+                if stop.is_set():
+                    return w
+                # A step of 1 is as long as w, whose length means nothing.
+                u = u * (math.hypot(*(w[unit > 0] / unit[unit > 0])) or 1.0)
+                envelope = task.corpus.envelope(w, u)
+                gamma, promised = best_step(envelope, task.metric.scores(envelope.totals))
+                if promised > score:
+                    moved = w + gamma * u
+                    moved /= math.hypot(*(moved[unit > 0] / unit[unit > 0])) or 1.0
+                    reached = corpus_score(task.metric, task.corpus.best_stats(moved))
+                    if reached > score:
+                        w, score = moved, reached
+        return w
+
+    def _directions(self, unit: Floats, rng: np.random.Generator) -> Iterator[Floats]:
+        tuned = np.flatnonzero(unit)
+        for i in rng.permutation(len(tuned) + self.directions):
+            scaled = np.arange(len(tuned)) == i if i < len(tuned) else rng.normal(size=len(tuned))
+            u = np.zeros(len(unit))
+            u[tuned] = scaled / math.hypot(*scaled) * unit[tuned]
+            yield u
+
+
+def best_step(envelope: Envelope, scores: Floats) -> tuple[float, float]:
+    """The middle of the best interval, the nearest to γ = 0 of equally good ones, and its score."""
+    points = envelope.breakpoints
+    if not len(points):
+        return 0.0, float(scores[0])
+    # The unbounded intervals are entered by a step of 1, or as far again as they are from 0.
+    ends = np.concatenate([[points[0] - 2 * max(1, -points[0])], points, [points[-1] + 2 * max(1, points[-1])]])
+    middles = (ends[:-1] + ends[1:]) / 2
+    scores = np.where(np.diff(ends) > _RESOLUTION * np.maximum(1, abs(middles)), scores, -np.inf)
+    best = np.flatnonzero(scores == scores.max())
+    return float(middles[best[abs(middles[best]).argmin()]]), float(scores[best[0]])
+
+
+def _units(task: Task) -> Floats:
+    """The weight that gives each feature a spread of 1, or 0 if MERT leaves it alone."""
+    unit = np.sqrt(task.rates)
+    if np.count_nonzero(unit) > MAX_FEATURES and (left := np.count_nonzero(unit[~task.is_dense])):
+        log.warning(f"mert tunes only the dense features, not the {left:,} sparse ones; mira and arow tune all")
+        unit[~task.is_dense] = 0
+    return unit

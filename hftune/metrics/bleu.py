@@ -1,0 +1,75 @@
+"""Corpus BLEU, equal to sacrebleu's. This is the only module that calls sacrebleu."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import sacrebleu
+
+from hftune.arrays import Floats, Ints
+from hftune.errors import InputError
+from hftune.kernel import kernel
+from hftune.metrics.gains import BackgroundGain, DocumentGain, SentenceGain, bleu
+from hftune.metrics.metric import Gain, GainKind, Measured
+from hftune.metrics.ngrams import LENGTH, ORDER, REFERENCE_LENGTH, WIDTH, count_ngrams
+from hftune.metrics.subwords import match_references
+from hftune.metrics.tokens import Tokenizer
+from hftune.strings import Strings
+
+_BATCH = 1 << 14  # texts tokenised at a time, which bounds the memory for their words
+
+
+class Bleu:
+    """`references` holds one or more complete translations of the corpus, each with a line per sentence."""
+
+    name = "BLEU"
+
+    def __init__(self, references: Sequence[Sequence[str]], tokenize: str = "13a", lowercase: bool = False) -> None:
+        try:
+            # One sentence is enough for the signature to count the references.
+            peer = sacrebleu.BLEU(lowercase, tokenize=tokenize, references=[lines[:1] for lines in references])
+        except RuntimeError:
+            remedy = f"install it with `pip install 'sacrebleu[{tokenize[:2]}]'`"
+            raise InputError("tokenize", f"the {tokenize} tokeniser is missing; {remedy}") from None
+        self.signature = str(peer.get_signature())
+        self._n_refs = len(references)
+        self._lines = [line for lines in zip(*references, strict=True) for line in lines]
+        self._tokenizer = Tokenizer(tokenize, peer.tokenizer, lowercase)
+        self._references = self._tokenizer(Strings.of(self._lines))
+
+    def measure(self, texts: Strings, sentence: Ints) -> Measured:
+        texts = match_references(texts, self._lines)
+        stats, exact = np.zeros((len(texts), WIDTH)), np.zeros(len(texts), np.bool_)
+        for start in range(0, len(texts), _BATCH):
+            batch = slice(start, start + _BATCH)
+            tokens = self._tokenizer(Strings(texts.data, texts.starts[batch], texts.ends[batch]))
+            count_ngrams(tokens, sentence[batch], self._references, self._n_refs, stats[batch], exact[batch])
+        return Measured(stats, exact)
+
+    def scores(self, totals: Floats) -> Floats:
+        return _corpus_bleu(totals)
+
+    def details(self, total: Floats) -> str:
+        b = total.astype(np.int64).tolist()
+        score = sacrebleu.BLEU.compute_bleu(b[:ORDER], b[ORDER : 2 * ORDER], b[LENGTH], b[REFERENCE_LENGTH], "exp")
+        return str(score).split(maxsplit=3)[3]
+
+    def gain(self, kind: GainKind, decay: float = 1.0) -> Gain:
+        if kind == "sentence":
+            # The other two are in units of words; this keeps a learning rate's meaning the same.
+            return SentenceGain(scale=len(self._references.ids) / len(self._lines))
+        return DocumentGain(decay) if kind == "document" else BackgroundGain(decay)
+
+
+@kernel
+def _corpus_bleu(b: Floats) -> Floats:
+    scores = np.zeros(len(b))
+    for i in range(len(b)):
+        if b[i, 0] > 0 and b[i, 2 * ORDER - 1] > 0:
+            precisions = smoothed = 1.0
+            for k in range(ORDER):
+                # sacrebleu's default smoothing: orders without a match count 1/2, 1/4, ... of one.
+                if b[i, k] == 0:
+                    smoothed /= 2
+                precisions *= (b[i, k] if b[i, k] > 0 else smoothed) / b[i, ORDER + k]
+            scores[i] = 100 * bleu(precisions, b[i, LENGTH], b[i, REFERENCE_LENGTH])
+    return scores

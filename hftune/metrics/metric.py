@@ -1,0 +1,47 @@
+"""What learners and commands need from a metric. Statistics are rows of floats that add over sentences."""
+
+from typing import Literal, NamedTuple, Protocol
+
+from hftune.arrays import Bools, Floats, Ints
+from hftune.strings import Strings
+
+GainKind = Literal["document", "background", "sentence"]
+
+
+class Measured(NamedTuple):
+    stats: Floats  # (candidates, width)
+    is_reference: Bools  # (candidates,) whether the text is one of its sentence's references
+
+
+class Gain(Protocol):
+    """B(d): how good a candidate is on its own, as online learners need to know."""
+
+    def __call__(self, stats: Floats) -> Floats:
+        """The gain of each row."""
+
+    def observe(self, stats: Floats) -> None:
+        """Take note of the output chosen for the sentence just visited."""
+
+
+class Metric(Protocol):
+    """A metric bound to the references of a corpus. Higher scores are better."""
+
+    name: str
+    signature: str
+
+    def measure(self, texts: Strings, sentence: Ints) -> Measured:
+        """Compare each text with the references of its sentence."""
+
+    def scores(self, totals: Floats) -> Floats:
+        """The corpus score, from 0 to 100, of each row of summed statistics."""
+
+    def details(self, total: Floats) -> str:
+        """The parts of one corpus score, for people to read."""
+
+    def gain(self, kind: GainKind, decay: float = 1.0) -> Gain:
+        """A fresh gain. Those with a memory multiply it by `decay` after each sentence."""
+
+
+def corpus_score(metric: Metric, stats: Floats) -> float:
+    """The score of one output per sentence."""
+    return float(metric.scores(stats.sum(axis=0, keepdims=True))[0])

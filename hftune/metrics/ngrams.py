@@ -1,0 +1,90 @@
+"""BLEU's statistics b = [m₁..m₄, n₁..n₄, ρ]: clipped matches, k-gram counts and the closest reference length."""
+
+import numpy as np
+
+from hftune.arrays import Bools, Floats, Ids, Ints
+from hftune.kernel import kernel
+from hftune.metrics.tokens import Tokens
+from hftune.strings import mix
+
+ORDER = 4
+LENGTH = ORDER  # the column of n₁
+REFERENCE_LENGTH = 2 * ORDER
+WIDTH = 2 * ORDER + 1
+
+# A sentence's reference k-grams form a trie in a hash table. A k-gram is named by its slot, and its key packs the slot
+# of its first k − 1 words with its last word; both are below 2³¹. Beside the key, a slot has these columns:
+_KEY, _CLIP, _COUNT, _COUNTED_IN = range(4)
+_FREE = -1
+
+
+@kernel
+def _slot(trie: Ints, prefix: int, word: int) -> tuple[int, int]:
+    """Where the k-gram is or would go, and its key."""
+    key = (prefix + 1) << 32 | word
+    mask = len(trie) - 1
+    slot = int(np.int64(mix(np.uint64(key))) & mask)
+    while trie[slot, _KEY] != key and trie[slot, _KEY] != _FREE:
+        slot = (slot + 1) & mask
+    return slot, key
+
+
+@kernel
+def _count(trie: Ints, slot: int, text: int) -> int:
+    """Count one more occurrence in `text`. Stamping the count with its text saves clearing the table."""
+    if trie[slot, _COUNTED_IN] != text:
+        trie[slot, _COUNTED_IN] = text
+        trie[slot, _COUNT] = 0
+    trie[slot, _COUNT] += 1
+    return int(trie[slot, _COUNT])
+
+
+@kernel
+def _reference_trie(first: Ints, words: Ids) -> Ints:
+    size = 16
+    while size < 4 * ORDER * (first[-1] - first[0]):
+        size *= 2
+    trie = np.full((size, 4), _FREE, np.int64)
+    for r in range(len(first) - 1):
+        for i in range(first[r], first[r + 1]):
+            slot = -1
+            for j in range(i, min(i + ORDER, first[r + 1])):
+                slot, key = _slot(trie, slot, words[j])
+                trie[slot, _KEY] = key
+                trie[slot, _CLIP] = max(trie[slot, _CLIP], _count(trie, slot, -2 - r))
+    return trie
+
+
+@kernel
+def count_ngrams(texts: Tokens, sentence: Ints, references: Tokens, n_refs: int, b: Floats, exact: Bools) -> None:
+    """Fill the zeroed `b` and `exact`. Fastest with a sentence's texts together. References are sentence-major."""
+    first, words = texts
+    c = 0
+    while c < len(sentence):
+        s = sentence[c]
+        refs = references.first[s * n_refs : (s + 1) * n_refs + 1]
+        trie = _reference_trie(refs, references.ids)
+        while c < len(sentence) and sentence[c] == s:
+            start, end = first[c], first[c + 1]
+            for i in range(start, end):
+                slot = -1
+                for k in range(min(ORDER, end - i)):
+                    slot, key = _slot(trie, slot, words[i + k])
+                    if trie[slot, _KEY] != key:
+                        break
+                    if _count(trie, slot, c) <= trie[slot, _CLIP]:
+                        b[c, k] += 1
+            length, closest = end - start, refs[1] - refs[0]
+            for k in range(ORDER):
+                b[c, ORDER + k] = max(0, length - k)
+            for r in range(n_refs):
+                rho = refs[r + 1] - refs[r]
+                if abs(rho - length) < abs(closest - length) or (rho < closest and rho + closest == 2 * length):
+                    closest = rho
+                if rho == length:
+                    same = 0
+                    while same < length and words[start + same] == references.ids[refs[r] + same]:
+                        same += 1
+                    exact[c] |= same == length
+            b[c, REFERENCE_LENGTH] = closest
+            c += 1

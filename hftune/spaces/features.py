@@ -1,0 +1,22 @@
+"""The names of a model's features."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+# How lists write their features: `Name= v v`, `name=v`, or `v v v`.
+Notation = Literal["moses", "cdec", "unnamed"]
+
+
+@dataclass(eq=False)
+class FeatureNames:
+    """Each name stands for one or more consecutive positions in the weight vector."""
+
+    notation: Notation = "moses"
+    groups: list[tuple[str, range]] = field(default_factory=list)  # in order of first appearance
+    size: int = 0
+    universal: set[str] = field(default_factory=set)  # names that every candidate has
+    left_out: set[str] = field(default_factory=set)  # names of per-word scores, which take no weight
+
+    def add(self, name: str, width: int) -> None:
+        self.groups.append((name, range(self.size, self.size + width)))
+        self.size += width

@@ -1,0 +1,120 @@
+"""N-best lists as they were given: a table with a row per candidate, and no references yet."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from hftune.arrays import Bytes, Floats, Ints, offsets
+from hftune.errors import InputError
+from hftune.kernel import kernel
+from hftune.spaces.features import FeatureNames
+from hftune.spaces.sparse import SparseRows
+from hftune.strings import Strings, Vocabulary, hash_bytes, mix
+
+MAX_SENTENCES = 10_000_000
+MAX_VALUE = 1e100  # so that squares and sums of features and weights stay finite
+
+
+@dataclass(frozen=True, eq=False)
+class NBest:
+    source: str  # for messages
+    names: FeatureNames
+    sentence: Ints
+    texts: Strings
+    features: SparseRows
+
+    @staticmethod
+    def from_arrays(sentence: ArrayLike, texts: Sequence[str], features: ArrayLike, names: Sequence[str]) -> "NBest":
+        """Candidate i belongs to `sentence[i]`, counted from 0, and has a row of `features` with a column per name."""
+        ids, matrix = np.asarray(sentence), np.array(features, np.float64, order="C")
+        if not len(texts) or ids.shape != (len(texts),) or matrix.shape != (len(texts), len(set(names))):
+            raise InputError("arrays", "give each of one or more texts a sentence id, and a feature per distinct name")
+        if ids.dtype.kind not in "iu" or ids.min() < 0 or ids.max() >= MAX_SENTENCES:
+            raise InputError("arrays", f"sentence ids must be whole numbers from 0 to {MAX_SENTENCES - 1:,}")
+        if not (abs(matrix) <= MAX_VALUE).all():
+            raise InputError("arrays", f"features must be finite, and at most {MAX_VALUE:g} in size")
+        table = FeatureNames(universal=set(names))
+        for name in names:
+            table.add(name, 1)
+        columns = np.tile(np.arange(len(names), dtype=np.int32), len(texts))
+        rows = SparseRows(np.arange(len(texts) + 1) * len(names), columns, matrix.ravel())
+        return NBest("arrays", table, ids.astype(np.int64), Strings.of(texts), rows)
+
+    def __len__(self) -> int:
+        return len(self.sentence)
+
+    def take(self, rows: Ints) -> "NBest":
+        return NBest(self.source, self.names, self.sentence[rows], self.texts.take(rows), self.features.take(rows))
+
+    def best_rows(self, scores: Floats) -> Ints:
+        """The highest-scoring row of each sentence that has any, in order of id. A tie goes to the earlier row."""
+        order = np.argsort(self.sentence, kind="stable")
+        starts = np.flatnonzero(np.diff(self.sentence[order], prepend=-1))
+        highest = np.repeat(np.maximum.reduceat(scores[order], starts), np.diff(starts, append=len(self)))
+        winners = np.flatnonzero(scores[order] == highest)
+        return order[winners[np.searchsorted(winners, starts)]]
+
+    def first_rows(self) -> Ints:
+        """Each sentence's offset into rows that are in order of id."""
+        return offsets(np.bincount(self.sentence))
+
+
+class Duplicates:
+    """Recognises a candidate that came before, with the same sentence, text and features, by a 64-bit hash."""
+
+    def __init__(self) -> None:
+        self._seen = Vocabulary()
+
+    def new_rows(self, part: NBest) -> Ints:
+        texts, (first, ids, values) = part.texts, part.features
+        hashes = _hashes(part.sentence, texts.data, texts.starts, texts.ends, first, ids, values.view(np.uint64))
+        known = len(self._seen)
+        numbers = self._seen.intern(Strings.packed(8 * np.arange(len(part) + 1), hashes.view(np.uint8)))
+        return np.flatnonzero(np.diff(np.maximum.accumulate(np.append(known - 1, numbers))))
+
+
+def merge(parts: Iterable[NBest]) -> NBest:
+    """One table without duplicates, in order of id and then of arrival. The parts share their feature names."""
+    duplicates = Duplicates()
+    merged = _concatenate([part.take(duplicates.new_rows(part)) for part in parts])
+    if merged.names.left_out:
+        used = np.zeros(merged.names.size, np.bool_)
+        for name, positions in merged.names.groups:
+            used[positions.start : positions.stop] = name not in merged.names.left_out
+        merged = replace(merged, features=merged.features.where(used[merged.features.ids]))
+    return merged.take(np.argsort(merged.sentence, kind="stable"))
+
+
+def with_empty_outputs(nbest: NBest, missing: Ints) -> NBest:
+    """The table with an empty text for each of the sentences that have no candidate."""
+    if not len(missing):
+        return nbest
+    none = SparseRows(np.zeros(len(missing) + 1, np.int64), np.empty(0, np.int32), np.empty(0))
+    whole = _concatenate([nbest, NBest(nbest.source, nbest.names, missing, Strings.of([""] * len(missing)), none)])
+    return whole.take(np.argsort(whole.sentence, kind="stable"))
+
+
+def _concatenate(parts: list[NBest]) -> NBest:
+    return NBest(
+        parts[0].source,
+        parts[0].names,
+        np.concatenate([part.sentence for part in parts]),
+        Strings.concatenate([part.texts for part in parts]),
+        SparseRows.concatenate([part.features for part in parts]),
+    )
+
+
+@kernel
+def _hashes(
+    sentence: Ints, data: Bytes, starts: Ints, ends: Ints, first: Ints, ids: np.ndarray, bits: np.ndarray
+) -> np.ndarray:
+    hashes = np.empty(len(sentence), np.uint64)
+    for row in range(len(sentence)):
+        h = mix(hash_bytes(data, starts[row], ends[row]) ^ mix(np.uint64(sentence[row])))
+        for k in range(first[row], first[row + 1]):
+            if bits[k] << np.uint64(1):  # a zero of either sign is the same as no entry
+                h += mix(bits[k] ^ mix(np.uint64(ids[k])))
+        hashes[row] = h
+    return hashes

@@ -1,0 +1,179 @@
+"""N-best lists with their metric statistics, laid out for searching."""
+
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from hftune.arrays import Bools, Floats, Ids, Ints
+from hftune.kernel import kernel
+from hftune.metrics.metric import Gain, Measured
+from hftune.spaces.envelope import upper_envelope
+from hftune.spaces.nbest import NBest
+from hftune.spaces.space import Candidate, Envelope
+from hftune.spaces.sparse import SparseRows, add_products
+from hftune.spaces.spread import spreads
+
+
+class _Layout(NamedTuple):
+    first_row: Ints  # (sentences + 1,)
+    dense_ids: Ints
+    # A (dense features, candidates) block for each sentence, one after another, so that scoring is vectorised.
+    dense: Floats
+    first: Ints  # the remaining features, as CSR
+    ids: Ids
+    values: Floats
+    quality: Floats  # (candidates,) a sentence-level score, which settles ties against the model
+
+
+class Pool:
+    """A `Corpus` of lists. The table must be in order of id, with a candidate for every sentence."""
+
+    def __init__(self, nbest: NBest, measured: Measured, quality: Floats) -> None:
+        self.features = nbest.features
+        self.stats, self.is_reference = measured
+        self.first_row = nbest.first_rows()
+        self.is_dense = 2 * _occurrences(nbest.features.ids, nbest.names.size) > len(nbest)
+        self.layout = _lay_out(nbest.features, self.first_row, self.is_dense, quality)
+        self.spaces = [NBestList(self, s, *span) for s, span in enumerate(pairwise(self.first_row.tolist()))]
+
+    def best_stats(self, w: Floats) -> Floats:
+        return self.stats[_best_rows(self.layout, w)]
+
+    def envelope(self, w: Floats, u: Floats) -> Envelope:
+        winners, starts = _envelopes(self.layout, w, u)
+        leftmost = starts == -np.inf
+        turns = np.flatnonzero(~leftmost)
+        turns = turns[np.argsort(starts[turns], kind="stable")]
+        return Envelope(*_sweep(self.stats, winners, starts, turns, self.stats[winners[leftmost]].sum(axis=0)))
+
+    def feature_spreads(self) -> Floats:
+        return spreads(self.features, self.first_row, len(self.is_dense))
+
+    def score_spread(self, w: Floats) -> float:
+        n = len(self.stats)
+        scores = SparseRows(np.arange(n + 1), np.zeros(n, np.int32), self.features.dot(w))
+        return float(spreads(scores, self.first_row, 1)[0])
+
+
+class NBestList:
+    """A `SearchSpace`: one sentence of a pool."""
+
+    def __init__(self, pool: Pool, sentence: int, start: int, end: int) -> None:
+        self._features, self._layout = pool.features, pool.layout
+        self._sentence, self._start = sentence, start
+        self._stats = pool.stats[start:end]
+        self._quality = pool.layout.quality[start:end]
+        self._is_reference = pool.is_reference[start:end]
+
+    def search(self, w: Floats, gain: Gain, *mus: float) -> list[Candidate]:
+        scores, gains = self._scores(w), gain(self._stats)
+        return [self._candidate(_argmax(scores, gains, mu, self._quality), gains) for mu in mus]
+
+    def local_oracle(self, w: Floats, gain: Gain, k: int) -> Candidate:
+        gains = gain(self._stats)
+        k_best = np.lexsort((self._quality, -self._scores(w)))[:k]
+        return self._candidate(k_best[gains[k_best].argmax()], gains)
+
+    def reference(self, w: Floats, gain: Gain) -> Candidate | None:
+        rows = np.flatnonzero(self._is_reference)
+        return self._candidate(rows[self._scores(w)[rows].argmax()], gain(self._stats)) if len(rows) else None
+
+    def _scores(self, w: Floats) -> Floats:
+        return _scores(self._layout, self._sentence, w)
+
+    def _candidate(self, i: int, gains: Floats) -> Candidate:
+        return Candidate(self._features.row(self._start + i), self._stats[i], gains.item(i))
+
+
+def _lay_out(features: SparseRows, first_row: Ints, is_dense: Bools, quality: Floats) -> _Layout:
+    dense_ids = np.flatnonzero(is_dense)
+    column = np.where(is_dense, np.cumsum(is_dense) - 1, -1)
+    dense = np.zeros(len(quality) * len(dense_ids))
+    _fill_blocks(*features, first_row, column, len(dense_ids), dense)
+    return _Layout(first_row, dense_ids, dense, *features.where(~is_dense[features.ids]), quality)
+
+
+def _occurrences(ids: Ids, size: int) -> Ints:
+    counts = np.zeros(size, np.int64)
+    np.add.at(counts, ids, 1)  # bincount would first copy the ids to 64 bits
+    return counts
+
+
+@kernel
+def _fill_blocks(
+    first: Ints, ids: Ids, values: Floats, first_row: Ints, column: Ints, width: int, dense: Floats
+) -> None:
+    for s in range(len(first_row) - 1):
+        start, n = first_row[s], first_row[s + 1] - first_row[s]
+        for i in range(n):
+            for k in range(first[start + i], first[start + i + 1]):
+                if column[ids[k]] >= 0:
+                    dense[start * width + column[ids[k]] * n + i] = values[k]
+
+
+@kernel
+def _scores(pool: _Layout, s: int, w: Floats) -> Floats:
+    start, end = pool.first_row[s], pool.first_row[s + 1]
+    n, width = end - start, len(pool.dense_ids)
+    scores = np.zeros(n)
+    for j in range(width):
+        weight = w[pool.dense_ids[j]]
+        if weight != 0:  # an axis of MERT has a single weight
+            column = pool.dense[start * width + j * n :]
+            for i in range(n):
+                scores[i] += weight * column[i]
+    if pool.first[end] > pool.first[start]:
+        add_products(pool.first[start:], pool.ids, pool.values, w, scores)
+    return scores
+
+
+@kernel
+def _argmax(scores: Floats, gains: Floats, mu: float, quality: Floats) -> int:
+    best, highest = 0, -np.inf
+    for i in range(len(scores)):
+        value = scores[i] - mu * gains[i]
+        if value >= highest and (value > highest or quality[i] < quality[best]):
+            best, highest = i, value
+    return best
+
+
+@kernel
+def _best_rows(pool: _Layout, w: Floats) -> Ints:
+    rows = np.empty(len(pool.first_row) - 1, np.int64)
+    for s in range(len(rows)):
+        quality = pool.quality[pool.first_row[s] :]
+        rows[s] = pool.first_row[s] + _argmax(_scores(pool, s, w), quality, 0.0, quality)
+    return rows
+
+
+@kernel
+def _envelopes(pool: _Layout, w: Floats, u: Floats) -> tuple[Ints, Floats]:
+    """Every sentence's winning rows and where each starts to win; a sentence's first starts at −∞."""
+    winners, starts = np.empty(len(pool.quality), np.int64), np.empty(len(pool.quality))
+    n = 0
+    for s in range(len(pool.first_row) - 1):
+        row = pool.first_row[s]
+        count = upper_envelope(_scores(pool, s, w), _scores(pool, s, u), pool.quality[row:], winners[n:], starts[n:])
+        for k in range(n, n + count):
+            winners[k] += row
+        n += count
+    return winners[:n], starts[:n]
+
+
+@kernel
+def _sweep(stats: Floats, winners: Ints, starts: Floats, turns: Ints, leftmost: Floats) -> tuple[Floats, Floats]:
+    """Apply b(new) − b(old) at each turn in order, leaving out those that change no statistic."""
+    breakpoints, totals = np.empty(len(turns)), np.empty((len(turns) + 1, len(leftmost)))
+    for j in range(len(leftmost)):
+        totals[0, j] = leftmost[j]
+    n = 0
+    for turn in turns:
+        changed = False
+        for j in range(len(leftmost)):
+            change = stats[winners[turn], j] - stats[winners[turn - 1], j]
+            totals[n + 1, j] = totals[n, j] + change
+            changed |= change != 0
+        breakpoints[n] = starts[turn]
+        n += changed
+    return breakpoints[:n], totals[: n + 1]

@@ -1,0 +1,52 @@
+"""What a learner may ask of the candidates, however they are stored.
+
+No search wins by a tie: among candidates with equal scores it returns the one that the metric likes least.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple, Protocol
+
+from hftune.arrays import Floats
+from hftune.metrics.metric import Gain
+from hftune.spaces.sparse import SparseVector
+
+# Values of μ in argmax w·h − μB. Any μ < 0 gives a hope.
+HOPE, ONE_BEST, FEAR = -1.0, 0.0, 1.0
+
+
+class Candidate(NamedTuple):
+    features: SparseVector  # h(d)
+    stats: Floats  # b(d)
+    gain: float  # B(d)
+
+
+class SearchSpace(Protocol):
+    """The candidates of one sentence."""
+
+    def search(self, w: Floats, gain: Gain, *mus: float) -> list[Candidate]:
+        """For each μ, argmax w·h(d) − μ·B(d)."""
+
+    def local_oracle(self, w: Floats, gain: Gain, k: int) -> Candidate:
+        """argmax B(d) among the model's k best."""
+
+    def reference(self, w: Floats, gain: Gain) -> Candidate | None:
+        """The model's best derivation of a reference, if there is one."""
+
+
+class Envelope(NamedTuple):
+    """The summed statistics of the 1-best outputs along a line w + γu."""
+
+    breakpoints: Floats  # (n,) ascending values of γ
+    totals: Floats  # (n + 1, width) for the intervals from −∞ to +∞
+
+
+class Corpus(Protocol):
+    """The search spaces of all sentences, and the searches that run over all at once."""
+
+    @property
+    def spaces(self) -> Sequence[SearchSpace]: ...
+
+    def best_stats(self, w: Floats) -> Floats:
+        """The statistics of each sentence's 1-best."""
+
+    def envelope(self, w: Floats, u: Floats) -> Envelope: ...

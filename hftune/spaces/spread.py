@@ -1,0 +1,55 @@
+"""How much a feature varies among the candidates of a sentence."""
+
+import numpy as np
+
+from hftune.arrays import Floats, Ids, Ints
+from hftune.kernel import kernel
+from hftune.spaces.sparse import SparseRows
+
+_ROUNDING = 1e-12  # smaller relative differences are no variation
+
+
+def spreads(rows: SparseRows, first_row: Ints, size: int) -> Floats:
+    """Each feature's spread, or 0 if it is constant within every sentence.
+
+    Within a sentence the spread is Σd² / Σ|d| over the deviations d from the mean. That is 1.25σ for a normal feature,
+    and ½ for an indicator however rarely it fires, where σ would inflate the rare ones. The result is the median over
+    the sentences in which the feature varies, so that a stray -1e30 doesn't silence it.
+    """
+    ids, values = np.empty(len(rows.ids), np.int32), np.empty(len(rows.ids))
+    n = _sentence_spreads(*rows, first_row, size, ids, values)
+    ids, values = ids[:n], values[:n]
+    ordered = values[np.lexsort((values, ids))]
+    counts = np.bincount(ids, minlength=size)
+    result = np.zeros(size)
+    result[counts > 0] = ordered[(np.cumsum(counts) - 1 - counts // 2)[counts > 0]]
+    return result
+
+
+@kernel
+def _sentence_spreads(
+    first: Ints, ids: Ids, values: Floats, first_row: Ints, size: int, out_ids: Ids, out: Floats
+) -> int:
+    listed, mean, absolute, squared = np.zeros(size), np.zeros(size), np.zeros(size), np.zeros(size)
+    n = 0
+    for s in range(len(first_row) - 1):
+        candidates = first_row[s + 1] - first_row[s]
+        entries = range(first[first_row[s]], first[first_row[s + 1]])
+        for k in entries:
+            listed[ids[k]] += 1
+            mean[ids[k]] += values[k] / candidates
+        for k in entries:
+            d = values[k] - mean[ids[k]]
+            absolute[ids[k]] += abs(d)
+            squared[ids[k]] += d * d
+        for k in entries:
+            j = ids[k]
+            if listed[j] > 0:
+                zeros = candidates - listed[j]
+                absolute[j] += zeros * abs(mean[j])
+                squared[j] += zeros * mean[j] * mean[j]
+                if squared[j] > _ROUNDING * abs(mean[j]) * absolute[j]:
+                    out_ids[n], out[n] = j, squared[j] / absolute[j]
+                    n += 1
+                listed[j] = mean[j] = absolute[j] = squared[j] = 0.0
+    return n
