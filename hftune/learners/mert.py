@@ -44,22 +44,22 @@ class Mert(Struct, frozen=True, kw_only=True):
                 stop.set()
 
     def _climb(self, task: Task, w: Floats, unit: Floats, rng: np.random.Generator, stop: Event) -> Floats:
-        score, previous = corpus_score(task.metric, task.corpus.best_stats(w)), -math.inf
+        w = _normalised(w, unit)
+        ranking = task.corpus.rank(w)
+        score, previous = corpus_score(task.metric, ranking.best_stats()), -math.inf
         while score - previous > self.tolerance:
             previous = score
             for u in self._directions(unit, rng):
                 if stop.is_set():
                     return w
-                # A step of 1 is as long as w, whose length means nothing.
-                u = u * (math.hypot(*(w[unit > 0] / unit[unit > 0])) or 1.0)
-                envelope = task.corpus.envelope(w, u)
+                envelope = ranking.envelope(u)
                 gamma, promised = best_step(envelope, task.metric.scores(envelope.totals))
                 if promised > score:
-                    moved = w + gamma * u
-                    moved /= math.hypot(*(moved[unit > 0] / unit[unit > 0])) or 1.0
-                    reached = corpus_score(task.metric, task.corpus.best_stats(moved))
-                    if reached > score:
-                        w, score = moved, reached
+                    moved = _normalised(w + gamma * u, unit)
+                    moved_ranking = task.corpus.rank(moved)
+                    reached = corpus_score(task.metric, moved_ranking.best_stats())
+                    if reached > score:  # rounding may have broken the promise
+                        w, ranking, score = moved, moved_ranking, reached
         return w
 
     def _directions(self, unit: Floats, rng: np.random.Generator) -> Iterator[Floats]:
@@ -67,8 +67,8 @@ class Mert(Struct, frozen=True, kw_only=True):
         for i in rng.permutation(len(tuned) + self.directions):
             scaled = np.arange(len(tuned)) == i if i < len(tuned) else rng.normal(size=len(tuned))
             u = np.zeros(len(unit))
-            u[tuned] = scaled / math.hypot(*scaled) * unit[tuned]
-            yield u
+            u[tuned] = scaled * unit[tuned]
+            yield _normalised(u, unit)
 
 
 def best_step(envelope: Envelope, scores: Floats) -> tuple[float, float]:
@@ -82,6 +82,11 @@ def best_step(envelope: Envelope, scores: Floats) -> tuple[float, float]:
     scores = np.where(np.diff(ends) > _RESOLUTION * np.maximum(1, abs(middles)), scores, -np.inf)
     best = np.flatnonzero(scores == scores.max())
     return float(middles[best[abs(middles[best]).argmin()]]), float(scores[best[0]])
+
+
+def _normalised(w: Floats, unit: Floats) -> Floats:
+    """Weights and directions have length 1, so that a step's size means the same in every search."""
+    return w / (math.hypot(*(w[unit > 0] / unit[unit > 0])) or 1.0)
 
 
 def _units(task: Task) -> Floats:

@@ -4,62 +4,87 @@ import numpy as np
 
 from hftune.arrays import Floats, Ints
 from hftune.kernel import kernel
+from hftune.spaces.space import Envelope
 
 
 @kernel
-def _contenders(a: Floats, s: Floats) -> Ints:
-    """Most lines can't win, and are dropped before sorting.
+def _contenders(a: Floats, s: Floats, lines: Ints) -> int:
+    """Write the lines that may win somewhere, which are few, and return their number.
 
     As points (s, a), the winners are the upper convex hull. It lies on or above the two chords from the highest point
     to the leftmost and the rightmost.
     """
-    left = top = right = 0
-    for i in range(1, len(a)):
-        if a[i] > a[top]:
-            top = i
-        if s[i] <= s[left] and (s[i] < s[left] or a[i] > a[left]):
-            left = i
-        if s[i] >= s[right] and (s[i] > s[right] or a[i] > a[right]):
-            right = i
-    a_top, s_top = a[top], s[top]
-    left_fall, left_run = a_top - a[left], s_top - s[left]
-    right_fall, right_run = a_top - a[right], s[right] - s_top
-    kept, n = np.empty(len(a), np.int64), 0
+    a_left = a_top = a_right = a[0]
+    s_left = s_top = s_right = s[0]
+    for i in range(len(a)):
+        if a[i] > a_top:
+            a_top, s_top = a[i], s[i]
+        if s[i] <= s_left and (s[i] < s_left or a[i] > a_left):
+            a_left, s_left = a[i], s[i]
+        if s[i] >= s_right and (s[i] > s_right or a[i] > a_right):
+            a_right, s_right = a[i], s[i]
+    n = 0
     for i in range(len(a)):
         fall, run = a_top - a[i], s[i] - s_top
-        above_left = (run < 0) & (fall * left_run <= left_fall * -run)
-        above_right = (run > 0) & (fall * right_run <= right_fall * run)
-        kept[n] = i
+        above_left = (run < 0) & (fall * (s_left - s_top) >= (a_top - a_left) * run)
+        above_right = (run > 0) & (fall * (s_right - s_top) <= (a_top - a_right) * run)
+        lines[np.uint64(n)] = i  # no branch, as it would be unpredictable
         n += above_left | above_right | (fall == 0)
-    return kept[:n]
+    return n
 
 
 @kernel
 def upper_envelope(a: Floats, s: Floats, quality: Floats, winners: Ints, starts: Floats) -> int:
     """Write the winning lines from left to right, and the γ at which each takes over. Returns their number.
 
-    Of identical lines, the one with the lowest quality wins.
+    The flattest line wins at −∞, and each winner gives way to the first steeper line that crosses it. With some six
+    winners a sentence, that is quicker than sorting. Of identical lines, the one with the lowest quality wins.
     """
-    lines = _contenders(a, s)
-    slopes = np.empty(len(lines))
-    for k in range(len(lines)):
-        slopes[k] = s[lines[k]]
-    n = 0
-    for k in np.argsort(slopes):
-        line = lines[k]
-        if n > 0 and s[line] == s[winners[n - 1]]:
-            top = winners[n - 1]
-            if a[line] < a[top] or (a[line] == a[top] and quality[line] >= quality[top]):
-                continue
-            n -= 1
-        gamma = -np.inf
-        while n > 0:
-            top = winners[n - 1]
-            gamma = (a[top] - a[line]) / (s[line] - s[top])
-            if gamma > starts[n - 1]:
-                break
-            n -= 1
-            gamma = -np.inf
-        winners[n], starts[n] = line, gamma
+    lines = np.empty(len(a), np.int64)
+    remaining = _contenders(a, s, lines)
+    winner, start, n = lines[0], -np.inf, 0
+    for line in lines[:remaining]:
+        if (-s[line], a[line], -quality[line]) > (-s[winner], a[winner], -quality[winner]):
+            winner = line
+    while True:
+        winners[n], starts[n] = winner, start
         n += 1
-    return n
+        steeper, a_winner, s_winner, crossing = 0, a[winner], s[winner], np.inf
+        for k in range(remaining):
+            line = lines[k]
+            if s[line] > s_winner:
+                lines[steeper] = line
+                steeper += 1
+                gamma = (a_winner - a[line]) / (s[line] - s_winner)
+                if gamma <= crossing and (
+                    gamma < crossing or (s[line], a[line], -quality[line]) > (s[winner], a[winner], -quality[winner])
+                ):
+                    winner, crossing = line, gamma
+        if crossing == np.inf:
+            return n
+        remaining, start = steeper, max(start, crossing)
+
+
+def sum_envelopes(stats: Floats, winners: Ints, starts: Floats) -> Envelope:
+    """The corpus's envelope from those of its sentences, given one after another. `winners` are rows of `stats`."""
+    stats, leftmost = stats.take(winners, axis=0), starts == -np.inf
+    turns = np.flatnonzero(~leftmost)
+    return Envelope(*_sweep(stats, starts, turns[np.argsort(starts[turns])], stats[leftmost].sum(axis=0)))
+
+
+@kernel
+def _sweep(stats: Floats, starts: Floats, turns: Ints, leftmost: Floats) -> tuple[Floats, Floats]:
+    """Apply b(new) − b(old) at each turn in order, leaving out those that change no statistic."""
+    breakpoints, totals = np.empty(len(turns)), np.empty((len(turns) + 1, len(leftmost)))
+    for j in range(len(leftmost)):
+        totals[0, j] = leftmost[j]
+    n = 0
+    for turn in turns:
+        changed = False
+        for j in range(len(leftmost)):
+            change = stats[turn, j] - stats[turn - 1, j]
+            totals[n + 1, j] = totals[n, j] + change
+            changed |= change != 0
+        breakpoints[n] = starts[turn]
+        n += changed
+    return breakpoints[:n], totals[: n + 1]

@@ -8,7 +8,7 @@ import numpy as np
 from hftune.arrays import Bools, Floats, Ids, Ints
 from hftune.kernel import kernel
 from hftune.metrics.metric import Gain, Measured
-from hftune.spaces.envelope import upper_envelope
+from hftune.spaces.envelope import sum_envelopes, upper_envelope
 from hftune.spaces.nbest import NBest
 from hftune.spaces.space import Candidate, Envelope
 from hftune.spaces.sparse import SparseRows, add_products
@@ -37,15 +37,8 @@ class Pool:
         self.layout = _lay_out(nbest.features, self.first_row, self.is_dense, quality)
         self.spaces = [NBestList(self, s, *span) for s, span in enumerate(pairwise(self.first_row.tolist()))]
 
-    def best_stats(self, w: Floats) -> Floats:
-        return self.stats[_best_rows(self.layout, w)]
-
-    def envelope(self, w: Floats, u: Floats) -> Envelope:
-        winners, starts = _envelopes(self.layout, w, u)
-        leftmost = starts == -np.inf
-        turns = np.flatnonzero(~leftmost)
-        turns = turns[np.argsort(starts[turns], kind="stable")]
-        return Envelope(*_sweep(self.stats, winners, starts, turns, self.stats[winners[leftmost]].sum(axis=0)))
+    def rank(self, w: Floats) -> "PoolRanking":
+        return PoolRanking(self, _all_scores(self.layout, w))
 
     def feature_spreads(self) -> Floats:
         return spreads(self.features, self.first_row, len(self.is_dense))
@@ -56,12 +49,25 @@ class Pool:
         return float(spreads(scores, self.first_row, 1)[0])
 
 
+class PoolRanking(NamedTuple):
+    """A `Ranking`. It keeps the model scores, which all line searches from w share."""
+
+    pool: Pool
+    scores: Floats
+
+    def best_stats(self) -> Floats:
+        return self.pool.stats[_best_rows(self.pool.layout, self.scores)]
+
+    def envelope(self, u: Floats) -> Envelope:
+        return sum_envelopes(self.pool.stats, *_envelopes(self.pool.layout, self.scores, u))
+
+
 class NBestList:
     """A `SearchSpace`: one sentence of a pool."""
 
     def __init__(self, pool: Pool, sentence: int, start: int, end: int) -> None:
-        self._features, self._layout = pool.features, pool.layout
-        self._sentence, self._start = sentence, start
+        self._features, self._start = pool.features, start
+        self._features_of_sentence = _features_of(pool.layout, sentence)
         self._stats = pool.stats[start:end]
         self._quality = pool.layout.quality[start:end]
         self._is_reference = pool.is_reference[start:end]
@@ -80,7 +86,9 @@ class NBestList:
         return self._candidate(rows[self._scores(w)[rows].argmax()], gain(self._stats)) if len(rows) else None
 
     def _scores(self, w: Floats) -> Floats:
-        return _scores(self._layout, self._sentence, w)
+        scores = np.zeros(len(self._quality))
+        _add_scores(*self._features_of_sentence, w, scores)
+        return scores
 
     def _candidate(self, i: int, gains: Floats) -> Candidate:
         return Candidate(self._features.row(self._start + i), self._stats[i], gains.item(i))
@@ -113,19 +121,24 @@ def _fill_blocks(
 
 
 @kernel
-def _scores(pool: _Layout, s: int, w: Floats) -> Floats:
-    start, end = pool.first_row[s], pool.first_row[s + 1]
-    n, width = end - start, len(pool.dense_ids)
-    scores = np.zeros(n)
-    for j in range(width):
-        weight = w[pool.dense_ids[j]]
+def _features_of(pool: _Layout, s: int) -> tuple[Ints, Floats, Ints, Ids, Floats]:
+    """One sentence's arguments for `_add_scores`. From Python, plain arrays pass several times faster than a tuple."""
+    start, end, width = pool.first_row[s], pool.first_row[s + 1], len(pool.dense_ids)
+    return pool.dense_ids, pool.dense[start * width : end * width], pool.first[start : end + 1], pool.ids, pool.values
+
+
+@kernel
+def _add_scores(
+    dense_ids: Ints, dense: Floats, first: Ints, ids: Ids, values: Floats, w: Floats, scores: Floats
+) -> None:
+    for j in range(len(dense_ids)):
+        weight = w[dense_ids[j]]
         if weight != 0:  # an axis of MERT has a single weight
-            column = pool.dense[start * width + j * n :]
-            for i in range(n):
+            column = dense[j * len(scores) :]
+            for i in range(len(scores)):
                 scores[i] += weight * column[i]
-    if pool.first[end] > pool.first[start]:
-        add_products(pool.first[start:], pool.ids, pool.values, w, scores)
-    return scores
+    if first[-1] > first[0]:
+        add_products(first, ids, values, w, scores)
 
 
 @kernel
@@ -139,41 +152,33 @@ def _argmax(scores: Floats, gains: Floats, mu: float, quality: Floats) -> int:
 
 
 @kernel
-def _best_rows(pool: _Layout, w: Floats) -> Ints:
+def _all_scores(pool: _Layout, w: Floats) -> Floats:
+    scores = np.zeros(len(pool.quality))
+    for s in range(len(pool.first_row) - 1):
+        _add_scores(*_features_of(pool, s), w, scores[pool.first_row[s] : pool.first_row[s + 1]])
+    return scores
+
+
+@kernel
+def _best_rows(pool: _Layout, scores: Floats) -> Ints:
     rows = np.empty(len(pool.first_row) - 1, np.int64)
     for s in range(len(rows)):
-        quality = pool.quality[pool.first_row[s] :]
-        rows[s] = pool.first_row[s] + _argmax(_scores(pool, s, w), quality, 0.0, quality)
+        start, end = pool.first_row[s], pool.first_row[s + 1]
+        rows[s] = start + _argmax(scores[start:end], scores[start:end], 0.0, pool.quality[start:end])
     return rows
 
 
 @kernel
-def _envelopes(pool: _Layout, w: Floats, u: Floats) -> tuple[Ints, Floats]:
-    """Every sentence's winning rows and where each starts to win; a sentence's first starts at −∞."""
-    winners, starts = np.empty(len(pool.quality), np.int64), np.empty(len(pool.quality))
+def _envelopes(pool: _Layout, scores: Floats, u: Floats) -> tuple[Ints, Floats]:
+    """Every sentence's winning rows, and the γ at which each starts to win."""
+    winners, starts = np.empty(len(scores), np.int64), np.empty(len(scores))
     n = 0
     for s in range(len(pool.first_row) - 1):
-        row = pool.first_row[s]
-        count = upper_envelope(_scores(pool, s, w), _scores(pool, s, u), pool.quality[row:], winners[n:], starts[n:])
+        start, end = pool.first_row[s], pool.first_row[s + 1]
+        slopes = np.zeros(end - start)
+        _add_scores(*_features_of(pool, s), u, slopes)
+        count = upper_envelope(scores[start:end], slopes, pool.quality[start:end], winners[n:], starts[n:])
         for k in range(n, n + count):
-            winners[k] += row
+            winners[k] += start
         n += count
     return winners[:n], starts[:n]
-
-
-@kernel
-def _sweep(stats: Floats, winners: Ints, starts: Floats, turns: Ints, leftmost: Floats) -> tuple[Floats, Floats]:
-    """Apply b(new) − b(old) at each turn in order, leaving out those that change no statistic."""
-    breakpoints, totals = np.empty(len(turns)), np.empty((len(turns) + 1, len(leftmost)))
-    for j in range(len(leftmost)):
-        totals[0, j] = leftmost[j]
-    n = 0
-    for turn in turns:
-        changed = False
-        for j in range(len(leftmost)):
-            change = stats[winners[turn], j] - stats[winners[turn - 1], j]
-            totals[n + 1, j] = totals[n, j] + change
-            changed |= change != 0
-        breakpoints[n] = starts[turn]
-        n += changed
-    return breakpoints[:n], totals[: n + 1]

@@ -40,13 +40,19 @@ class Envelope(NamedTuple):
     totals: Floats  # (n + 1, width) for the intervals from −∞ to +∞
 
 
+class Ranking(Protocol):
+    """All sentences under one weight vector w."""
+
+    def best_stats(self) -> Floats:
+        """The statistics of each sentence's 1-best."""
+
+    def envelope(self, u: Floats) -> Envelope: ...
+
+
 class Corpus(Protocol):
-    """The search spaces of all sentences, and the searches that run over all at once."""
+    """The search spaces of all sentences."""
 
     @property
     def spaces(self) -> Sequence[SearchSpace]: ...
 
-    def best_stats(self, w: Floats) -> Floats:
-        """The statistics of each sentence's 1-best."""
-
-    def envelope(self, w: Floats, u: Floats) -> Envelope: ...
+    def rank(self, w: Floats) -> Ranking: ...

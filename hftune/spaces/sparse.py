@@ -48,7 +48,7 @@ class SparseRows(NamedTuple):
         )
 
     def row(self, i: int) -> SparseVector:
-        start, end = self.first[i], self.first[i + 1]
+        start, end = self.first.item(i), self.first.item(i + 1)
         return SparseVector(self.ids[start:end], self.values[start:end])
 
     def take(self, rows: Ints) -> "SparseRows":

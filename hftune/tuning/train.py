@@ -40,10 +40,10 @@ def train(learner: Learner, pool: Pool, metric: Metric, start: Floats, schedule:
     hidden = None if schedule.progress else True  # None shows the bar on a terminal only
     with tqdm(learner.train(task), total=learner.rounds(task), unit="round", leave=False, disable=hidden) as rounds:
         for w in rounds:
-            if (score := corpus_score(metric, pool.best_stats(w))) >= best_score:
+            if (score := corpus_score(metric, pool.rank(w).best_stats())) >= best_score:
                 best, best_score = w, score
                 rounds.set_postfix_str(f"{metric.name} {score:.2f}", refresh=False)
-    if best is None or best_score <= corpus_score(metric, pool.best_stats(start)):
+    if best is None or best_score <= corpus_score(metric, pool.rank(start).best_stats()):
         return None
     # The decoder's beam and its untuned weights were set for scores of the old size.
     if schedule.scale and start_spread and (spread := pool.score_spread(best)):
