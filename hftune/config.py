@@ -40,7 +40,7 @@ class Config(Struct, frozen=True, kw_only=True, rename={"batch_mira": "batch-mir
     seed: Annotated[int, Meta(ge=0)] = 1
     jobs: _Count | None = None
     scale: bool = True
-    sparse_rate: NonNegative = 1.0
+    sparse_rate: NonNegative = 0.25
     perceptron: Perceptron = Perceptron()
     sgd: Sgd = Sgd()
     mira: Mira = Mira()

@@ -1,6 +1,6 @@
 """Many strings in one buffer, and their interning, with no Python object for each."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -29,15 +29,6 @@ class Strings:
             data += encoded
             lengths.append(len(encoded))
         return Strings.packed(offsets(np.array(lengths, np.int64)), np.frombuffer(data, np.uint8))
-
-    @staticmethod
-    def concatenate(parts: Sequence["Strings"]) -> "Strings":
-        bases = offsets(np.array([len(part.data) for part in parts]))
-        return Strings(
-            np.concatenate([part.data for part in parts]),
-            np.concatenate([part.starts + base for part, base in zip(parts, bases, strict=False)]),
-            np.concatenate([part.ends + base for part, base in zip(parts, bases, strict=False)]),
-        )
 
     def __len__(self) -> int:
         return len(self.starts)

@@ -9,8 +9,8 @@ from hftune.spaces.sparse import SparseVector
 
 
 class Arow(CuttingPlaneLearner, frozen=True, rename={"lambda_": "lambda"}):
-    eta: Positive = 1.0  # η₀, the initial variance
-    lambda_: NonNegative = 0.01
+    eta: Positive = 0.1  # η₀, the initial variance
+    lambda_: NonNegative = 0.1
 
     def update_rule(self, task: Task) -> Update:
         gamma = self.eta * task.rates

@@ -13,12 +13,12 @@ from hftune.spaces.space import FEAR, HOPE, ONE_BEST
 
 
 class BatchMira(Struct, frozen=True, kw_only=True):
-    c: Positive = 0.01
+    c: Positive = 0.03
     decay: Decay = 0.999
     background: Literal["hope", "model"] = "hope"
 
     def rounds(self, task: Task) -> int:
-        return count_epochs(task, default=60)
+        return count_epochs(task, default=20)
 
     def train(self, task: Task) -> Iterator[Floats]:
         weights, gain = AveragedWeights(task.start), task.metric.gain("background", self.decay)

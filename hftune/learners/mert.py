@@ -21,7 +21,7 @@ _RESOLUTION = 1e-7  # a narrower interval is rounding between breakpoints that a
 
 class Mert(Struct, frozen=True, kw_only=True):
     restarts: Annotated[int, Meta(ge=0, le=100_000)] = 20
-    directions: Annotated[int, Meta(ge=0, le=100_000)] = 10  # random ones in each pass, besides the axes
+    directions: Annotated[int, Meta(ge=0, le=100_000)] | None = None  # random ones in each pass, besides the axes
     tolerance: Positive = 0.01  # stop when a pass gains no more score than this
 
     def rounds(self, task: Task) -> int:
@@ -49,7 +49,7 @@ class Mert(Struct, frozen=True, kw_only=True):
         score, previous = corpus_score(task.metric, ranking.best_stats()), -math.inf
         while score - previous > self.tolerance:
             previous = score
-            for u in self._directions(unit, rng):
+            for u in self._directions(task, unit, rng):
                 if stop.is_set():
                     return w
                 envelope = ranking.envelope(u)
@@ -62,9 +62,11 @@ class Mert(Struct, frozen=True, kw_only=True):
                         w, ranking, score = moved, moved_ranking, reached
         return w
 
-    def _directions(self, unit: Floats, rng: np.random.Generator) -> Iterator[Floats]:
+    def _directions(self, task: Task, unit: Floats, rng: np.random.Generator) -> Iterator[Floats]:
         tuned = np.flatnonzero(unit)
-        for i in rng.permutation(len(tuned) + self.directions):
+        # With few sentences the score has wide steps that hide the way up, and a search costs next to nothing.
+        default = min(100, max(10, 1000 // len(task.corpus.spaces)))
+        for i in rng.permutation(len(tuned) + (default if self.directions is None else self.directions)):
             scaled = np.arange(len(tuned)) == i if i < len(tuned) else rng.normal(size=len(tuned))
             u = np.zeros(len(unit))
             u[tuned] = scaled * unit[tuned]

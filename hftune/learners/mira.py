@@ -32,7 +32,7 @@ class CuttingPlaneLearner(OnlineLearner, frozen=True):
 
 
 class Mira(CuttingPlaneLearner, frozen=True):
-    eta: Positive = 0.01
+    eta: Positive = 0.05
 
     def update_rule(self, task: Task) -> Update:
         gamma = self.eta * task.rates

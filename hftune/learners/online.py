@@ -44,7 +44,7 @@ class OnlineLearner(Struct, frozen=True, kw_only=True):
     mu: Annotated[float, Meta(ge=-1e9, lt=0)] = HOPE
     local_k: Annotated[int, Meta(ge=1)] = 1000
     gain: Literal["document", "sentence"] = "document"
-    decay: Decay = 0.9
+    decay: Decay = 0.999
 
     @abstractmethod
     def update_rule(self, task: Task) -> Update:

@@ -6,7 +6,7 @@ from hftune.learners.online import OnlineLearner, Update, Visit
 
 
 class Sgd(OnlineLearner, frozen=True):
-    eta: Positive = 0.01
+    eta: Positive = 0.03
 
     def update_rule(self, task: Task) -> Update:
         def update(visit: Visit, weights: AveragedWeights) -> None:

@@ -4,9 +4,9 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
-from hftune.arrays import Bytes, Floats, Ints, offsets
+from hftune.arrays import Bytes, Floats, Ids, Ints, offsets
 from hftune.errors import InputError
 from hftune.kernel import kernel
 from hftune.spaces.features import FeatureNames
@@ -78,12 +78,12 @@ class Duplicates:
 def merge(parts: Iterable[NBest]) -> NBest:
     """One table without duplicates, in order of id and then of arrival. The parts share their feature names."""
     duplicates = Duplicates()
-    merged = _concatenate([part.take(duplicates.new_rows(part)) for part in parts])
+    merged = _concatenate(part.take(duplicates.new_rows(part)) for part in parts)
     if merged.names.left_out:
         used = np.zeros(merged.names.size, np.bool_)
         for name, positions in merged.names.groups:
             used[positions.start : positions.stop] = name not in merged.names.left_out
-        merged = replace(merged, features=merged.features.where(used[merged.features.ids]))
+        merged = replace(merged, features=merged.features.select(used))
     return merged.take(np.argsort(merged.sentence, kind="stable"))
 
 
@@ -96,20 +96,25 @@ def with_empty_outputs(nbest: NBest, missing: Ints) -> NBest:
     return whole.take(np.argsort(whole.sentence, kind="stable"))
 
 
-def _concatenate(parts: list[NBest]) -> NBest:
-    return NBest(
-        parts[0].source,
-        parts[0].names,
-        np.concatenate([part.sentence for part in parts]),
-        Strings.concatenate([part.texts for part in parts]),
-        SparseRows.concatenate([part.features for part in parts]),
+def _concatenate(parts: Iterable[NBest]) -> NBest:
+    """Join parts whose texts are packed. Growing in place takes half the memory of collecting them first."""
+    buffers = [bytearray() for _ in range(6)]
+    for part in parts:
+        texts, (first, ids, values) = part.texts, part.features
+        columns = (part.sentence, texts.ends - texts.starts, texts.data, np.diff(first), ids, values)
+        for buffer, column in zip(buffers, columns, strict=True):
+            buffer += column.data
+    sentence, n_bytes, data, n_features, ids, values = (
+        np.frombuffer(buffer, column.dtype) for buffer, column in zip(buffers, columns, strict=True)
     )
+    features = SparseRows(offsets(n_features), ids, values)
+    return NBest(part.source, part.names, sentence, Strings.packed(offsets(n_bytes), data), features)
 
 
 @kernel
 def _hashes(
-    sentence: Ints, data: Bytes, starts: Ints, ends: Ints, first: Ints, ids: np.ndarray, bits: np.ndarray
-) -> np.ndarray:
+    sentence: Ints, data: Bytes, starts: Ints, ends: Ints, first: Ints, ids: Ids, bits: NDArray[np.uint64]
+) -> NDArray[np.uint64]:
     hashes = np.empty(len(sentence), np.uint64)
     for row in range(len(sentence)):
         h = mix(hash_bytes(data, starts[row], ends[row]) ^ mix(np.uint64(sentence[row])))

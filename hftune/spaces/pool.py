@@ -40,6 +40,12 @@ class Pool:
     def rank(self, w: Floats) -> "PoolRanking":
         return PoolRanking(self, _all_scores(self.layout, w))
 
+    def beats_chance(self, w: Floats) -> bool:
+        """Whether the 1-best candidates are better, in all, than the average ones."""
+        quality = self.layout.quality
+        means = np.add.reduceat(quality, self.first_row[:-1]) / np.diff(self.first_row)
+        return bool(quality[_best_rows(self.layout, self.rank(w).scores)].sum() > means.sum())
+
     def feature_spreads(self) -> Floats:
         return spreads(self.features, self.first_row, len(self.is_dense))
 
@@ -99,7 +105,7 @@ def _lay_out(features: SparseRows, first_row: Ints, is_dense: Bools, quality: Fl
     column = np.where(is_dense, np.cumsum(is_dense) - 1, -1)
     dense = np.zeros(len(quality) * len(dense_ids))
     _fill_blocks(*features, first_row, column, len(dense_ids), dense)
-    return _Layout(first_row, dense_ids, dense, *features.where(~is_dense[features.ids]), quality)
+    return _Layout(first_row, dense_ids, dense, *features.select(~is_dense), quality)
 
 
 def _occurrences(ids: Ids, size: int) -> Ints:

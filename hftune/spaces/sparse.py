@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hftune.arrays import Floats, Ids, Ints, gather, offsets
+from hftune.arrays import Bools, Floats, Ids, Ints, gather
 from hftune.kernel import kernel
 
 
@@ -39,14 +39,6 @@ class SparseRows(NamedTuple):
     ids: Ids
     values: Floats
 
-    @staticmethod
-    def concatenate(parts: "list[SparseRows]") -> "SparseRows":
-        return SparseRows(
-            offsets(np.concatenate([np.diff(part.first) for part in parts])),
-            np.concatenate([part.ids for part in parts]),
-            np.concatenate([part.values for part in parts]),
-        )
-
     def row(self, i: int) -> SparseVector:
         start, end = self.first.item(i), self.first.item(i + 1)
         return SparseVector(self.ids[start:end], self.values[start:end])
@@ -55,9 +47,11 @@ class SparseRows(NamedTuple):
         starts, ends = self.first[rows], self.first[rows + 1]
         return SparseRows(*gather(self.ids, starts, ends), gather(self.values, starts, ends)[1])
 
-    def where(self, keep: np.ndarray) -> "SparseRows":
-        """Only the entries for which `keep` is true."""
-        return SparseRows(offsets(keep)[self.first], self.ids[keep], self.values[keep])
+    def select(self, wanted: Bools) -> "SparseRows":
+        """Only the entries of the wanted features."""
+        out = SparseRows(np.zeros_like(self.first), np.empty_like(self.ids), np.empty_like(self.values))
+        _select(self, wanted, out)
+        return SparseRows(out.first, out.ids[: out.first[-1]], out.values[: out.first[-1]])
 
     def dot(self, w: Floats) -> Floats:
         scores = np.zeros(len(self.first) - 1)
@@ -73,6 +67,17 @@ def add_products(first: Ints, ids: Ids, values: Floats, w: Floats, scores: Float
         for k in range(np.uint64(first[row]), np.uint64(first[row + 1])):
             score += values[k] * w[np.uint32(ids[k])]
         scores[row] = score
+
+
+@kernel
+def _select(rows: SparseRows, wanted: Bools, out: SparseRows) -> None:
+    n = 0
+    for row in range(len(rows.first) - 1):
+        for k in range(rows.first[row], rows.first[row + 1]):
+            if wanted[rows.ids[k]]:
+                out.ids[n], out.values[n] = rows.ids[k], rows.values[k]
+                n += 1
+        out.first[row + 1] = n
 
 
 @kernel

@@ -12,8 +12,9 @@ from hftune.metrics.metric import Metric, corpus_score
 from hftune.spaces.pool import Pool
 
 # Hope and fear add the gain to the model score, so the length of the starting weights matters, though a decoder's is
-# arbitrary. They are rescaled until the scores of a sentence's candidates have this spread.
-START_SPREAD = 1.0
+# arbitrary. They are rescaled until the scores of a sentence's candidates have this spread. Long weights hold the
+# learner near the start, which helps on held-out data unless the start is worse than a random choice.
+GOOD_START_SPREAD, POOR_START_SPREAD = 4.0, 0.5
 
 
 class Schedule(NamedTuple):
@@ -32,7 +33,8 @@ def train(learner: Learner, pool: Pool, metric: Metric, start: Floats, schedule:
     rates, stretch = varies.astype(np.float64), 1.0
     if schedule.scale:
         rates[varies] = np.where(pool.is_dense, 1, schedule.sparse_rate)[varies] / spreads[varies] ** 2
-        stretch = START_SPREAD / start_spread if start_spread else 1.0
+        if start_spread:
+            stretch = (GOOD_START_SPREAD if pool.beats_chance(start) else POOR_START_SPREAD) / start_spread
     rng = np.random.default_rng(schedule.seed)
     task = Task(pool, metric, stretch * start * varies, rates, pool.is_dense, schedule.epochs, rng, schedule.jobs)
 
