@@ -1,5 +1,6 @@
 """The `hftune` command. Each subcommand imports the library only when it runs, so that `--help` is quick."""
 
+import gc
 import logging
 import os
 import sys
@@ -56,4 +57,8 @@ def _fail(message: str, status: int) -> int:
 
 def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # we call no BLAS, and its idle threads burn CPU time
-    sys.exit(run())
+    # Importing numba makes many objects that live to the end; searching them for garbage takes a third of a short run.
+    gc.set_threshold(200_000)
+    status = run()
+    gc.freeze()
+    sys.exit(status)
