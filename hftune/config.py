@@ -113,6 +113,8 @@ def make_config(settings: Iterable[Setting]) -> Config:
 
 def _converted(key: str, setting: Setting) -> object:
     value = setting.value
+    if (key, value) == ("output", "-"):
+        return None
     if key in _PATHS:
         value = [value] if key in ("nbest", "ref") and isinstance(value, str) else value
     elif isinstance(value, str):

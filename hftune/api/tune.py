@@ -11,7 +11,7 @@ from hftune.api.scoring import MeasuredLists
 from hftune.arrays import Floats
 from hftune.config import Config, keyword_settings, make_config, read_settings
 from hftune.errors import InputError, log
-from hftune.formats.files import FilePath, check_output, expand, write_files
+from hftune.formats.files import FilePath, check_output, write_files
 from hftune.formats.weights import no_weights
 from hftune.formats.weights.base import Weights
 from hftune.formats.weights.vector import WeightVector
@@ -88,10 +88,12 @@ def run(
     """Tune as configured, on the inputs given here or else on the config's, and write the output if it names one."""
     nbest, ref, init = nbest or config.nbest, ref or config.ref, init or config.init
     nbest = nbest if isinstance(nbest, NBest) else paths(nbest)
+    references = load_references(ref)
     if config.output:
-        check_output(Path(config.output), [*expand(config.ref), *(() if isinstance(nbest, NBest) else nbest)])
+        inputs = [*(one.source for one in references), *(() if isinstance(nbest, NBest) else nbest)]
+        check_output(Path(config.output), inputs)
     initial = load_weights(init) if init else None
-    lists = MeasuredLists.load(nbest, load_references(ref), config)
+    lists = MeasuredLists.load(nbest, references, config)
     table, metric = lists.table, lists.metric
     _check_tunable(table)
     start = WeightVector(initial, table.names, table.source).checked() if initial else np.zeros(table.names.size)

@@ -2,15 +2,12 @@
 
 import codecs
 import glob
-import lzma
 import os
 import shutil
-import zlib
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-from isal.isal_zlib import error as IsalError
 from xopen import xopen
 
 from hftune.errors import InputError
@@ -45,23 +42,27 @@ def expand(patterns: Iterable[FilePath]) -> list[str]:
 
 def read_chunks(path: FilePath) -> Iterator[Chunk]:
     name, line = display(path), 1
+    for data in _read_blocks(path):
+        start_of_last = data.rfind(b"\n", 0, -1) + 1
+        if len(data) - start_of_last > MAX_LINE_BYTES:
+            message = f"the line is longer than {MAX_LINE_BYTES >> 20} MiB; check the file's line ends"
+            raise InputError(name, message, line + data.count(b"\n", 0, start_of_last))
+        data = data.removeprefix(codecs.BOM_UTF8) if line == 1 else data
+        chunk = Chunk(data if data.endswith(b"\n") else data + b"\n", line)
+        _check_text(name, chunk)
+        line = chunk.line_at(len(chunk.data))
+        yield chunk
+
+
+def _read_blocks(path: FilePath) -> Iterator[bytes]:
     try:
         with xopen(path, "rb", threads=0) as file:
             while data := file.read(_CHUNK_BYTES):
-                start_of_last = data.rfind(b"\n") + 1
-                data += file.readline(MAX_LINE_BYTES + 1)
-                if len(data.rstrip(b"\n")) - start_of_last > MAX_LINE_BYTES:
-                    message = f"the line is longer than {MAX_LINE_BYTES >> 20} MiB; check the file's line ends"
-                    raise InputError(name, message, line + data.count(b"\n", 0, start_of_last))
-                data = data.removeprefix(codecs.BOM_UTF8) if line == 1 else data
-                chunk = Chunk(data if data.endswith(b"\n") else data + b"\n", line)
-                _check_text(name, chunk)
-                line = chunk.line_at(len(chunk.data))
-                yield chunk
+                yield data + file.readline(MAX_LINE_BYTES + 1)
     except (FileNotFoundError, NotADirectoryError, IsADirectoryError, PermissionError) as error:
-        raise InputError(name, f"{error.strerror}; check the path") from None
-    except (OSError, EOFError, lzma.LZMAError, zlib.error, IsalError) as error:
-        raise InputError(name, f"the file is damaged or cut short ({error}); write it again", line) from None
+        raise InputError(display(path), f"{error.strerror}; check the path") from None
+    except Exception as error:  # each decompressor has its own
+        raise InputError(display(path), f"the file is damaged or cut short ({error}); write it again") from None
 
 
 def _check_text(name: str, chunk: Chunk) -> None:

@@ -65,7 +65,7 @@ class Mert(Struct, frozen=True, kw_only=True):
     def _directions(self, task: Task, unit: Floats, rng: np.random.Generator) -> Iterator[Floats]:
         tuned = np.flatnonzero(unit)
         # With few sentences the score has wide steps that hide the way up, and a search costs next to nothing.
-        default = min(100, max(10, 1000 // len(task.corpus.spaces)))
+        default = min(100, max(4, 1000 // len(task.corpus.spaces)))
         for i in rng.permutation(len(tuned) + (default if self.directions is None else self.directions)):
             scaled = np.arange(len(tuned)) == i if i < len(tuned) else rng.normal(size=len(tuned))
             u = np.zeros(len(unit))

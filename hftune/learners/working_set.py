@@ -13,6 +13,7 @@ from hftune.learners.averaging import AveragedWeights
 from hftune.spaces.sparse import ZERO, SparseVector
 
 _MAX_PAIR_STEPS = 1000
+_LEVEL = 1e-10  # a step leaves its pair level, and rounding, which changes with the units, must not choose between them
 
 
 class WorkingSet:
@@ -60,9 +61,9 @@ def _smo(gram: Floats, v: Floats, alpha: Floats, epsilon: float) -> None:
         # Move mass to p, the most violated member, from q, the least violated of those that have any.
         p, q = 0, -1
         for d in range(len(v)):
-            if v[d] > v[p]:
+            if v[d] > v[p] + _LEVEL:
                 p = d
-            if alpha[d] > 0 and (q < 0 or v[d] < v[q]):
+            if alpha[d] > 0 and (q < 0 or v[d] < v[q] - _LEVEL):
                 q = d
         if v[p] - v[q] <= epsilon:
             return

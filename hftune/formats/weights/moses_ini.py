@@ -1,5 +1,6 @@
 """Weights in a moses.ini: its [weight] section, and the sparse weights in the file that [weight-file] names."""
 
+import hashlib
 import re
 from pathlib import Path
 
@@ -41,14 +42,17 @@ class MosesIni(Weights):
         is_needed = any("#" in name for name in sparse) or (sparse and self._sparse_path)
         if not is_needed or (path.exists() and not path.is_file()):
             return super().files(values, path)
-        sparse_path = path.absolute().with_name(f"{path.name}.sparse")
+        sparse_text = self._sparse.render(sparse)
+        # Named by its content, so that it never changes under an earlier ini, or a copy of one, that refers to it.
+        digest = hashlib.sha256(sparse_text.encode()).hexdigest()[:8]
+        sparse_path = path.absolute().with_name(f"{path.name}.{digest}.sparse")
         edits = self._inline.edits({name: value for name, value in values.items() if name not in sparse})
         if self._sparse_path:
             edits.append((self._sparse_path, str(sparse_path)))
         else:
             end = len(self._inline.text)
             edits.append(((end, end), self._inline.newline.join(["", "[weight-file]", str(sparse_path), ""])))
-        return {sparse_path: self._sparse.render(sparse), path: apply_edits(self._inline.text, edits)}
+        return {sparse_path: sparse_text, path: apply_edits(self._inline.text, edits)}
 
 
 def _sections(text: str) -> dict[str, list[tuple[int, Span]]]:

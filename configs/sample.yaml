@@ -1,0 +1,8 @@
+# Tunes the sample: hftune tune --algo mira configs/sample.yaml
+# Paths are relative to this file. docs/config.md lists every key.
+nbest: ../sample_data/tune.nbest.gz
+ref:
+  - ../sample_data/tune.ref
+  - ../sample_data/tune.ref2
+init: ../sample_data/start.weights
+tokenize: none

@@ -1,0 +1,59 @@
+"""Held-out BLEU of settings by cross-validation within a tuning set, which is how hftune's defaults are chosen.
+
+    python scripts/cross_validate.py configs/sample.yaml algo=mira 'algo=mira mira.eta=0.1'
+
+The config names the data. Each further argument is one system, written as `hftune tune --set` takes its settings.
+"""
+
+import argparse
+import logging
+from dataclasses import replace
+
+import numpy as np
+
+import hftune
+from hftune.api.inputs import load_references, paths
+from hftune.api.tune import run
+from hftune.arrays import Bools
+from hftune.config import Config, Setting, make_config, read_settings
+from hftune.formats.nbest import read_nbest
+
+
+def sentences(table: hftune.NBest, chosen: Bools) -> hftune.NBest:
+    """The chosen sentences, numbered from 0."""
+    part = table.take(np.flatnonzero(chosen[table.sentence]))
+    return replace(part, sentence=(np.cumsum(chosen) - 1)[part.sentence])
+
+
+def held_out_score(config: Config, table: hftune.NBest, references: list[list[str]], folds: int, seed: int) -> float:
+    """The score of the whole set, each sentence reranked with weights tuned on the other folds."""
+    fold = np.random.default_rng(seed).permutation(len(references[0])) % folds
+    outputs = np.empty(len(fold), object)
+    for k in range(folds):
+        seen = [[line for line, f in zip(lines, fold, strict=True) if f != k] for lines in references]
+        weights = run(config, sentences(table, fold != k), seen, progress=False).weights
+        outputs[fold == k] = hftune.rerank(sentences(table, fold == k), weights)
+    return hftune.evaluate(list(outputs), ref=references, tokenize=config.tokenize, lowercase=config.lowercase)[0].score
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("config")
+    parser.add_argument("systems", nargs="+")
+    parser.add_argument("--folds", type=int, default=4)
+    parser.add_argument("--repeats", type=int, default=4, help="different splits into folds")
+    args = parser.parse_args()
+    logging.getLogger("hftune").setLevel(logging.ERROR)
+
+    common = [setting for setting in read_settings(args.config) if setting.key != "output"]
+    data = make_config(common)
+    table, references = read_nbest(paths(data.nbest)), [one.lines for one in load_references(data.ref)]
+    for system in args.systems:
+        pairs = (assignment.partition("=") for assignment in system.split())
+        config = make_config([*common, *(Setting(key, value, system) for key, _, value in pairs)])
+        scores = [held_out_score(config, table, references, args.folds, seed) for seed in range(args.repeats)]
+        print(f"{np.mean(scores):.2f} ± {np.std(scores):.2f}  {system}", flush=True)
+
+
+if __name__ == "__main__":
+    main()

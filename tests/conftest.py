@@ -1,0 +1,61 @@
+import os
+from pathlib import Path
+from typing import NamedTuple
+
+# Kernels are tested with bounds checks. They get their own cache, since a warm one would supply unchecked code.
+os.environ["NUMBA_BOUNDSCHECK"] = "1"
+os.environ["NUMBA_CACHE_DIR"] = str(Path(__file__).parents[1] / ".pytest_cache" / "kernels")
+
+import pytest
+from hypothesis import settings
+
+from hftune.cli import run
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=150)
+settings.load_profile("seeded")
+
+
+class Outcome(NamedTuple):
+    status: int
+    out: str
+    err: str
+
+    def fails_with(self, *parts):
+        """Bad input gets one line, naming the parts, and no result."""
+        assert self.status != 0
+        assert self.out == ""
+        assert len(self.err.splitlines()) == 1, self.err
+        for part in parts:
+            assert part in self.err
+        return True
+
+
+@pytest.fixture
+def cli(capsys):
+    """Runs a command line in this process, which keeps the kernels loaded."""
+
+    def call(line, *more):
+        status = run([*line.split(), *map(str, more)])
+        return Outcome(status, *capsys.readouterr())
+
+    return call
+
+
+@pytest.fixture
+def files(tmp_path, monkeypatch):
+    """Writes named texts into an empty working folder."""
+    monkeypatch.chdir(tmp_path)
+
+    def write(**texts):
+        for name, text in texts.items():
+            Path(name).write_bytes(text if isinstance(text, bytes) else text.encode())
+
+    return write
+
+
+@pytest.fixture
+def data():
+    folder = Path(__file__).parents[2] / "shared" / "data"
+    if not folder.is_dir():
+        pytest.skip("the real data is not here")
+    return folder

@@ -1,0 +1,87 @@
+"""Other systems' files, with answers published or computed elsewhere. These skip when the data is absent."""
+
+import re
+
+import numpy as np
+import pytest
+import sacrebleu
+
+import hftune
+from hftune.formats.files import read_lines
+from hftune.formats.nbest import read_nbest
+
+REGRESSION = ("public/moses-regression/mert", "nbest.1.gz", "reference")
+ZMERT = ("public/joshua/zmert", "cand_database.txt", "ref.?")
+
+
+@pytest.mark.parametrize(
+    ("folder", "nbest", "ref", "weights", "expected"),
+    [
+        (*REGRESSION, None, 28.4593),
+        (*REGRESSION, "INIT", 20.3991),
+        (*REGRESSION, "weights.txt", 30.4339),
+        (*ZMERT, None, 48.3102),
+        (*ZMERT, {"F0": 1.066, "F1": -0.922, "F2": 0.805}, 51.1488),
+        ("public/joshua/bn-en", "output.gold.gz", "reference.en.?", None, 24.1660),
+        ("public/moses-mert/example", "NBEST", "REF.?", None, 93.8144),
+    ],
+)
+def test_known_scores(data, folder, nbest, ref, weights, expected):
+    weights = data / folder / weights if isinstance(weights, str) else weights
+    (score,) = hftune.evaluate_nbest(data / folder / nbest, weights, ref=data / folder / ref, tokenize="none")
+    assert round(score.score, 4) == expected
+
+
+@pytest.mark.parametrize("seed", [1, 2, 3])
+@pytest.mark.parametrize(("folder", "nbest", "ref", "published"), [(*REGRESSION, 30.4339), (*ZMERT, 51.1488)])
+def test_mert_reaches_the_published_score(data, folder, nbest, ref, published, seed):
+    result = hftune.tune(data / folder / nbest, data / folder / ref, algo="mert", tokenize="none", seed=seed)
+    assert round(result.after, 4) >= published
+
+
+def test_weights_with_a_sparse_file_reproduce_the_totals_of_moses(data, files):
+    run = data / "moses-formats" / "mira-run"
+    ini = "[weight-file]\n" + str(run / "run2.sparse-weights") + "\n[weight]\n"
+    dense = {}
+    for line in read_lines(run / "run2.dense"):
+        dense.setdefault(line.split()[0], []).append(line.split()[1])
+    files(ini=ini + "".join(f"{name} {' '.join(values)}\n" for name, values in dense.items()))
+    theirs = dict(line.rsplit(" ||| ", 1) for line in read_lines(run / "run2.best10.out"))
+    ours = dict(line.rsplit(" ||| ", 1) for line in hftune.rescore(run / "run2.best10.out", "ini"))
+    assert ours.keys() == theirs.keys()
+    # Moses' totals also hold 100 for each unknown word.
+    differences = np.array([float(ours[key]) - float(theirs[key]) for key in ours]) / 100
+    np.testing.assert_allclose(differences, differences.round(), atol=1e-4)
+
+
+def test_every_layout_of_moses_lists_gives_the_same_text(data):
+    for path in (data / "moses-formats" / "nbest").iterdir():
+        table = read_nbest([path])
+        assert (table.texts[0], table.names.size) == ("a group of men loading baumwolle on a truck", 14)
+
+
+def test_marians_lists_have_only_their_sentence_level_features(data):
+    for path in (data / "public" / "marian").iterdir():
+        names = read_nbest([path]).names
+        expected = {"F0", "Score"} if "rescored" in path.name else {"F0"}
+        assert {name for name, _ in names.groups} == expected
+
+
+def test_joshuas_config_serves_as_weights(data):
+    folder = data / "public" / "joshua" / "bn-en"
+    result = hftune.tune(folder / "output.gold.gz", folder / "reference.en.?", folder / "joshua.config")
+    assert result.after > result.before
+    assert result.text().partition("lm_0")[0] == (folder / "joshua.config").read_text().partition("lm_0")[0]
+
+
+def test_the_main_job(data, files, cli):
+    folder = data / "moses-dense"
+    lists, ref, ini = sorted(folder.glob("tune.run*.gz")), folder / "tune.ref", folder / "moses.ini"
+    summary = cli("tune --algo mira --tokenize none -o tuned.ini --nbest", *lists, "--ref", ref, "--init", ini).err
+    assert "231,306 candidates" in summary
+    changed = [(old, new) for old, new in zip(read_lines(ini), read_lines("tuned.ini"), strict=True) if old != new]
+    assert len(changed) == 6
+    assert all(old.split()[0] == new.split()[0] and len(old.split()) == len(new.split()) for old, new in changed)
+    outputs = cli("rerank -w tuned.ini", *lists).out.splitlines()
+    real = sacrebleu.corpus_bleu(outputs, [read_lines(ref)], tokenize="none", force=True).score
+    assert re.findall(r"(?:before|after) +(\S+)", summary) == ["39.56", f"{real:.2f}"]
