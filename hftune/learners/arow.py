@@ -9,7 +9,7 @@ from hftune.spaces.sparse import SparseVector
 
 
 class Arow(CuttingPlaneLearner, frozen=True, rename={"lambda_": "lambda"}):
-    eta: Positive = 0.1  # η₀, the initial variance
+    eta: Positive = 0.05  # η₀, the initial variance
     lambda_: NonNegative = 0.1
 
     def update_rule(self, task: Task) -> Update:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from itertools import repeat
 from threading import Event
 from typing import Annotated
 
@@ -32,14 +33,21 @@ class Mert(Struct, frozen=True, kw_only=True):
         if not unit.any():
             return
 
-        def from_point(restart: int, rng: np.random.Generator) -> Floats:
-            w = np.where(unit > 0, rng.uniform(-1, 1, len(unit)) * unit, task.start) if restart else task.start
+        def climb(w: Floats, rng: np.random.Generator) -> Floats:
             return self._climb(task, w, unit, rng, stop)
 
-        # Each restart has its own random numbers, so the result doesn't depend on the threads.
+        n_random = (self.restarts + 1) // 2
+        points = (np.where(unit > 0, task.rng.uniform(-1, 1, len(unit)) * unit, task.start) for _ in range(n_random))
+        total = np.zeros(len(unit))
+        # Each climb has its own random numbers, so the result doesn't depend on the threads.
         with ThreadPoolExecutor(task.jobs) as threads:
             try:
-                yield from threads.map(from_point, range(self.rounds(task)), task.rng.spawn(self.rounds(task)))
+                for w in threads.map(climb, [task.start, *points], task.rng.spawn(1 + n_random)):
+                    total += w
+                    yield w
+                # The other restarts begin at the mean of those peaks, where the noise that each has fitted cancels.
+                # Climbs from there end higher, on tuning and on held-out data.
+                yield from threads.map(climb, repeat(total), task.rng.spawn(self.restarts - n_random))
             finally:
                 stop.set()
 
