@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from itertools import repeat
 from threading import Event
 from typing import Annotated
 
@@ -17,6 +16,8 @@ from hftune.metrics.metric import corpus_score
 from hftune.spaces.space import Envelope
 
 MAX_FEATURES = 100  # with more, only the dense ones are tuned
+_RANDOM_SHARE = 0.4  # of the restarts; the others follow in waves
+_WAVE = 4
 _RESOLUTION = 1e-7  # a narrower interval is rounding between breakpoints that are really one, and so a tie
 
 
@@ -33,25 +34,30 @@ class Mert(Struct, frozen=True, kw_only=True):
         if not unit.any():
             return
 
-        def climb(w: Floats, rng: np.random.Generator) -> Floats:
+        def climb(w: Floats, rng: np.random.Generator) -> tuple[float, Floats]:
             return self._climb(task, w, unit, rng, stop)
 
-        n_random = (self.restarts + 1) // 2
-        points = (np.where(unit > 0, task.rng.uniform(-1, 1, len(unit)) * unit, task.start) for _ in range(n_random))
-        total = np.zeros(len(unit))
-        # Each climb has its own random numbers, so the result doesn't depend on the threads.
+        peaks: list[tuple[float, Floats]] = []
+        points = [task.start]
+        for _ in range(math.ceil(_RANDOM_SHARE * self.restarts)):
+            points.append(np.where(unit > 0, task.rng.uniform(-1, 1, len(unit)) * unit, task.start))
         with ThreadPoolExecutor(task.jobs) as threads:
             try:
-                for w in threads.map(climb, [task.start, *points], task.rng.spawn(1 + n_random)):
-                    total += w
-                    yield w
-                # The other restarts begin at the mean of those peaks, where the noise that each has fitted cancels.
-                # Climbs from there end higher, on tuning and on held-out data.
-                yield from threads.map(climb, repeat(total), task.rng.spawn(self.restarts - n_random))
+                while points:
+                    # Each climb has its own random numbers, so the result doesn't depend on the threads.
+                    for score, w in threads.map(climb, points, task.rng.spawn(len(points))):
+                        peaks.append((score, w))
+                        yield w
+                    # In the mean of good peaks, the noise that each has fitted cancels. Climbs from there end higher,
+                    # on tuning and on held-out data.
+                    better_half = [w for _, w in sorted(peaks, key=lambda peak: peak[0])[len(peaks) // 2 :]]
+                    points = [np.mean(better_half, axis=0)] * min(_WAVE, self.rounds(task) - len(peaks))
             finally:
                 stop.set()
 
-    def _climb(self, task: Task, w: Floats, unit: Floats, rng: np.random.Generator, stop: Event) -> Floats:
+    def _climb(
+        self, task: Task, w: Floats, unit: Floats, rng: np.random.Generator, stop: Event
+    ) -> tuple[float, Floats]:
         w = _normalised(w, unit)
         ranking = task.corpus.rank(w)
         score, previous = corpus_score(task.metric, ranking.best_stats()), -math.inf
@@ -59,7 +65,7 @@ class Mert(Struct, frozen=True, kw_only=True):
             previous = score
             for u in self._directions(task, unit, rng):
                 if stop.is_set():
-                    return w
+                    break
                 envelope = ranking.envelope(u)
                 gamma, promised = best_step(envelope, task.metric.scores(envelope.totals))
                 if promised > score:
@@ -68,7 +74,7 @@ class Mert(Struct, frozen=True, kw_only=True):
                     reached = corpus_score(task.metric, moved_ranking.best_stats())
                     if reached > score:  # rounding may have broken the promise
                         w, ranking, score = moved, moved_ranking, reached
-        return w
+        return score, w
 
     def _directions(self, task: Task, unit: Floats, rng: np.random.Generator) -> Iterator[Floats]:
         tuned = np.flatnonzero(unit)
