@@ -1,0 +1,50 @@
+"""The docs and the layering stay true."""
+
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from support import ROOT, SAMPLE
+
+from hftune.config import _TYPES
+
+LAYERS = ["cli", "api", "config", "tuning", "learners", "formats", "spaces", "metrics", "strings", "arrays", "kernel"]
+LAYERS += ["errors"]
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
+
+
+def test_imports_point_down():
+    for path in (ROOT / "hftune").rglob("*.py"):
+        layer = path.relative_to(ROOT / "hftune").parts[0].removesuffix(".py")
+        if not layer.startswith("__"):
+            for imported in re.findall(r"(?:from|import) hftune\.(\w+)", path.read_text()):
+                assert LAYERS.index(imported) >= LAYERS.index(layer), path
+
+
+def test_every_setting_is_documented():
+    page = (ROOT / "docs" / "config.md").read_text()
+    assert [key for key in _TYPES if f"`{key.rpartition('.')[2]}`" not in page] == []
+
+
+@pytest.mark.parametrize("code", blocks("docs/api.md", "python"), ids=["files", "arrays"])
+def test_api_examples_run(code, monkeypatch):
+    monkeypatch.chdir(ROOT)
+    names = {}
+    exec(code, names)
+    assert names["result"].improved
+
+
+def test_the_readmes_commands_run_and_print_its_summary(files, cli):
+    shutil.copytree(SAMPLE, "sample_data")
+    (script,) = [block for block in blocks("README.md", "sh") if "sample_data" in block]
+    prefix = f'hftune() {{ "{Path(sys.executable)}" -m hftune "$@"; }}\n'
+    done = subprocess.run(["sh", "-ec", prefix + script], capture_output=True, text=True, check=True)
+    assert done.stdout.startswith("BLEU|nrefs:2|")
+    scores = cli("tune --algo mira", ROOT / "configs" / "sample.yaml").err.split("\n", 2)[2]
+    assert scores in (ROOT / "README.md").read_text()
