@@ -7,11 +7,12 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Annotated, Any, NamedTuple
 
 import msgspec
+import numpy as np
 import yaml
 from msgspec import Meta, Struct
 from msgspec import inspect as types
 
-from hftune.errors import InputError, quoted
+from hftune.errors import InputError, log, quoted
 from hftune.formats.files import FilePath, display, read_text
 from hftune.formats.yaml_text import compose_mapping, mapping_items
 from hftune.learners import ALGORITHMS
@@ -102,17 +103,24 @@ def keyword_settings(keywords: Mapping[str, object], source: str) -> Iterator[Se
 def make_config(settings: Iterable[Setting]) -> Config:
     """Later settings override earlier ones."""
     tree: dict[str, Any] = {}
+    typed_in = []  # a file may serve several learners, but a flag is meant for this run
     for setting in settings:
         key = _spelled(setting.key)
         if key not in _TYPES:
             raise InputError(setting.source, _unknown(setting.key), setting.line)
         section, _, name = key.rpartition(".")
         (tree.setdefault(section, {}) if section else tree)[name] = _converted(key, setting)
-    return msgspec.convert(tree, Config)
+        typed_in += [key] if setting.line is None else []
+    config = msgspec.convert(tree, Config)
+    for key in typed_in:
+        if key.rpartition(".")[0] not in ("", config.algo) or (key, config.algo) == ("epochs", "mert"):
+            log.warning(f"{key} has no effect, as the learner is {config.algo}")
+    return config
 
 
 def _converted(key: str, setting: Setting) -> object:
-    value = setting.value
+    value = os.fspath(setting.value) if isinstance(setting.value, os.PathLike) else setting.value
+    value = value.item() if isinstance(value, np.generic) else value
     if (key, value) == ("output", "-"):
         return None
     if key in _PATHS:

@@ -107,10 +107,35 @@ def test_several_files_whether_or_not_the_shell_expands_them(cli, files, options
     assert "nrefs:2" in summary
 
 
-def test_eval_tells_numbered_references_from_outputs(cli, files):
-    files(ref2=REF, hyp=REF)
-    assert "nrefs:2" in json.loads(cli("eval --json --ref ref ref2 hyp").out)["signature"]
-    assert "nrefs:1" in json.loads(cli("eval --json ref2 --ref ref").out)["signature"]
+@pytest.mark.parametrize(
+    ("options", "n_refs", "systems"),
+    [
+        ("--ref ref ref2 hyp", 2, ["hyp"]),
+        ("--ref ref.a refB hyp", 2, ["hyp"]),
+        ("--ref ref hyp refined", 1, ["hyp", "refined"]),
+        ("--ref ref ref", 1, ["ref"]),
+        ("ref2 --ref ref", 1, ["ref2"]),
+        ("hyp --ref en0 en1 refined", 3, ["hyp"]),
+        ("--ref en0 --ref en1 hyp", 2, ["hyp"]),
+    ],
+)
+def test_eval_tells_references_from_outputs(cli, files, options, n_refs, systems):
+    files(**dict.fromkeys(["ref2", "ref.a", "refB", "hyp", "refined", "en0", "en1"], REF))
+    labels = [line.split("|case")[0] for line in cli(f"eval {options}").out.splitlines()]
+    assert labels == [f"{system}: BLEU|nrefs:{n_refs}" for system in systems]
+
+
+def test_eval_reads_process_substitutions():
+    command = ["bash", "-c", '"$0" -m hftune eval --ref <(cat ref) <(cat ref)', sys.executable]
+    assert b"|nrefs:1|" in subprocess.run(command, capture_output=True, stdin=subprocess.DEVNULL).stdout
+
+
+def test_likely_slips_get_a_warning(cli, files):
+    files(source="el gato\nun perro\n")
+    assert "mira.eta has no effect" in cli(f"{TUNE} --set mira.eta=1").err
+    assert "epochs has no effect" in cli(f"{TUNE} --algo mert --epochs 2").err
+    assert "warning" not in cli(f"{TUNE} --algo mira --set mira.eta=1 --epochs 50").err
+    assert "check that the references" in cli("tune --nbest nbest --ref source").err
 
 
 @pytest.mark.parametrize("saved", ["\ufeff" + REF, REF.replace("\n", "\r\n"), REF.rstrip(), REF + "\n \n"])
@@ -146,6 +171,10 @@ def test_lowercase(cli, files):
         ("eval --ref ref -w good", ["--nbest"]),
         ("rerank nbest", ["--weights"]),
         (f"{TUNE} -o nbest", ["one of the inputs"]),
+        ("tune c.yaml -o c.yaml", ["one of the inputs"]),
+        ("tune c.yaml --init ini -o sparse", ["one of the inputs"]),
+        (f"{TUNE} -o out --init good", ["--init", "one file"]),
+        ("eval --ref dev.en0 dev.en1", ["reference or an output"]),
         (f"{TUNE} -o gone/out", ["gone/out"]),
         (f"{TUNE} -o out --algo best", ["'mert'"]),
         (f"{TUNE} -o out --epochs 0", ["--epochs", ">= 1"]),
@@ -158,6 +187,7 @@ def test_lowercase(cli, files):
 )
 def test_mistakes_get_one_line_and_change_no_file(cli, files, command, parts):
     files(out="precious", long=REF + "more\n", from1=NBEST.replace("1 |||", "2 |||").replace("0 |||", "1 |||"))
+    files(ini=f"[weight-file]\nsparse\n[weight]\n{WEIGHTS}", sparse="w_the 1\n", **{"c.yaml": "nbest: nbest\nref: ref"})
     before = {path: path.read_bytes() for path in Path().iterdir()}
     assert cli(command).fails_with(*parts)
     assert {path: path.read_bytes() for path in Path().iterdir()} == before

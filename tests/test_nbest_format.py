@@ -69,6 +69,7 @@ def test_dialects(files, line, text, features):
 VARIANTS = {
     "crlf": lambda t: t.replace("\n", "\r\n"),
     "bom": lambda t: "\ufeff" + t,
+    "joined files with boms": lambda t: t.replace("\n", "\n\ufeff"),
     "blank rows": lambda t: "\n" + t.replace("\n", "\n \t\n"),
     "no final line end": str.rstrip,
     "tight": lambda t: t.replace(" ||| ", "|||").replace("= ", "="),
@@ -117,6 +118,8 @@ def test_merging_equals_plain_python_for_any_block_size(files, monkeypatch, rows
         ("1 ||| a ||| LM=-inf TM= 1 1 ||| 0", "finite"),
         ("1 ||| a ||| LM= 1e999 TM= 1 1 ||| 0", "finite"),
         ("1 ||| a ||| LM= -1,5 TM= 1 1 ||| 0", "with a point"),
+        ("1 ||| a ||| LM=1,X=2 TM= 1 1 ||| 0", "spaces between"),
+        ("1 ||| a ||| LM= 1 TM= 1 1 X= 1\xa0Y= 2 ||| 0", "X has no value"),
         ("1 ||| a ||| LM= 1 TM= 1 ||| 0", "TM has 1 value here, but 2"),
         ("1 ||| a ||| LM= 1 TM= 1 1 LM= 2 ||| 0", "LM occurs twice"),
         ("1 ||| a ||| LM= 1 TM= 1 1", "cut short"),

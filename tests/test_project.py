@@ -45,6 +45,6 @@ def test_the_readmes_commands_run_and_print_its_summary(files, cli):
     (script,) = [block for block in blocks("README.md", "sh") if "sample_data" in block]
     prefix = f'hftune() {{ "{Path(sys.executable)}" -m hftune "$@"; }}\n'
     done = subprocess.run(["sh", "-ec", prefix + script], capture_output=True, text=True, check=True)
-    assert done.stdout.startswith("BLEU|nrefs:2|")
+    assert done.stdout.startswith("test.out: BLEU|nrefs:2|")
     scores = cli("tune --algo mira", ROOT / "configs" / "sample.yaml").err.split("\n", 2)[2]
     assert scores in (ROOT / "README.md").read_text()

@@ -105,3 +105,21 @@ def test_mert_leaves_many_sparse_features_alone_and_says_so(caplog):
 def test_bad_arrays_are_refused(ids, features):
     with pytest.raises(hftune.InputError):
         hftune.NBest.from_arrays(ids, ["a", "b"], features, ["LM"])
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("algo", ALGORITHMS)
+@pytest.mark.parametrize("exponents", [(-300, 0), (-180, 0), (-100, 99), (0, 99)])
+def test_features_of_wild_sizes_give_weights_that_can_be_read_back(algo, exponents):
+    p = Problem(3, sentences=30, integers=False)
+    p.h[:, 0] *= 10 ** p.rng.uniform(*exponents, 30)[p.table.sentence]
+    result, w = tune_arrays(p, p.h, np.ones(5), algo=algo)
+    assert result.after >= result.before
+    assert (abs(w) <= 1e100).all()
+
+
+def test_settings_may_be_numpy_numbers():
+    plain = hftune.tune(config=CONFIG, algo="sgd", epochs=1, sgd={"eta": 0.5})
+    assert (
+        hftune.tune(config=CONFIG, algo="sgd", epochs=np.int64(1), sgd={"eta": np.float64(0.5)}).text() == plain.text()
+    )

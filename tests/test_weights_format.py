@@ -37,6 +37,7 @@ FORMATS = {
     "show-weights": "LM= 0.1\nUnknownWordPenalty0 UNTUNEABLE\nTM= 1 2\nWT=\n",
     "typed": "# mine\n\n  LM = 0.1 \r\n\r\nTM=1\t2\r\n",
     "cdec": "LM 0.1\nTM_1 1\nTM_2 2\n",
+    "from 0": "LM 0.1\nTM_0 1\nTM_1 2\n",
     "joshua": "feature-function = LanguageModel -lm_order 5\ntop_n = 10\nLM 0.1\nTM 1 2\n",
     "unnamed": "0.1 1 2 0\n",
     "init.opt": "0.1 1 2 0\n0 0 0 0\n1 1 1 1\n",
@@ -96,6 +97,13 @@ def test_an_inis_weight_file_is_read_and_a_new_one_written(files):
     assert vector("printed") == vector("copy") == flat(result) != vector("out")
 
 
+def test_a_weight_file_beside_its_ini_stays_in_reach(files):
+    Path("model").mkdir()
+    files(nbest=NBEST, ref=REF, **{"model/ini": f"[weight-file]\nsparse\n{INI}", "model/sparse": "w_unseen 2\n"})
+    files(printed=hftune.tune("nbest", "ref", "model/ini").text())
+    assert read_weights("printed").entries["w_unseen"].values == (2,)
+
+
 @pytest.mark.parametrize("name", ["w_#", "w_=", "w_:", "w_a=1", "w_é\xa0x", "w_'\"", "null", "1"])
 @pytest.mark.parametrize("init", ["moses.ini", "moses", "cdec", "yaml", "json"])
 def test_odd_names_survive(files, name, init):
@@ -142,6 +150,7 @@ def test_without_init_the_lists_or_the_name_choose_the_format(files, features, o
         ("LM 1\nTM_1 1\nTM_2 1\nTM_3 1\n", ["3 weights", "2 values"]),
         ("TM= 1 1\nlm= 1\n", ["w:2:", "letter case"]),
         ("Other= 1\n", ["none of the weights (Other)", "LM, TM"]),
+        ("F0 1\nF1 1\nF2 1\nw_the 1\n", ["w:1:", "stand for LM, TM"]),
         ("1 2\n", ["2 weights", "4 features"]),
         ("[feature]\nDistortion\n", ["no [weight] section"]),
         ("[weight]\nLM= 1\nLM= 2\n", ["w:3:", "lines 2 and 3"]),

@@ -8,7 +8,7 @@ import numpy as np
 
 from hftune.api.inputs import AnyWeights, Files, Lists, load_parts, load_weights, missing_sentences, paths
 from hftune.arrays import Floats
-from hftune.errors import log
+from hftune.errors import InputError, log
 from hftune.formats.nbest import read_blocks
 from hftune.formats.weights.base import Weights
 from hftune.formats.weights.vector import WeightVector
@@ -68,6 +68,8 @@ def rerank(nbest: Lists, weights: AnyWeights, *, join_subwords: bool = False) ->
 
 def rescore(nbest: Files, weights: AnyWeights, *, top: int | None = None) -> Iterator[str]:
     """The lines of the merged lists with new totals, best first within each sentence: the `top` best, or all."""
+    if top is not None and top < 1:
+        raise InputError("top", f"can't be {top}; give 1 or more, or None for all")
     model, duplicates = _Model(load_weights(weights)), Duplicates()
     ranked: dict[int, list[tuple[float, str]]] = {}
     for block in read_blocks(paths(nbest)):

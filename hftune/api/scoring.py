@@ -1,5 +1,6 @@
 """Lining up lists or outputs with their references, and measuring them."""
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from hftune.api.inputs import Lists, load_parts, missing_sentences
@@ -10,6 +11,7 @@ from hftune.metrics.bleu import Bleu
 from hftune.metrics.metric import Measured, Metric
 from hftune.metrics.oracle import oracle_rows
 from hftune.spaces.nbest import NBest, merge, with_empty_outputs
+from hftune.tuning.progress import progress_bar
 
 
 def make_metric(config: Config, references: list[Segments], count: int, source: str, hint: str = "") -> Metric:
@@ -33,8 +35,8 @@ class MeasuredLists:
     measured: Measured
 
     @staticmethod
-    def load(nbest: Lists, references: list[Segments], config: Config) -> "MeasuredLists":
-        table = merge(load_parts(nbest))
+    def load(nbest: Lists, references: list[Segments], config: Config, progress: bool = False) -> "MeasuredLists":
+        table = merge(_counted(load_parts(nbest), progress))
         metric = metric_for_ids(config, references, table.sentence, table.source)
         table = with_empty_outputs(table, missing_sentences(table.sentence, table.source))
         return MeasuredLists(table, metric, metric.measure(table.texts, table.sentence))
@@ -45,3 +47,10 @@ class MeasuredLists:
 
     def oracle(self) -> Floats:
         return self.measured.stats[oracle_rows(self.metric, self.measured.stats, self.table.first_rows())]
+
+
+def _counted(parts: Iterable[NBest], progress: bool) -> Iterator[NBest]:
+    with progress_bar(progress, desc="reading", unit=" lines", unit_scale=True) as bar:
+        for part in parts:
+            bar.update(len(part))
+            yield part

@@ -21,6 +21,8 @@ from hftune.spaces.nbest import NBest
 from hftune.spaces.pool import Pool
 from hftune.tuning.train import Schedule, train
 
+_HOPELESS = 5.0  # about what unrelated sentences score
+
 
 @dataclass(frozen=True, eq=False)
 class TuneResult:
@@ -72,9 +74,15 @@ def tune(
     **settings: object,
 ) -> TuneResult:
     """Tune weights. `settings` are a config's keys, such as `algo="mira", mira={"eta": 0.1}`, and override it."""
-    settings = {key: os.fspath(value) if isinstance(value, os.PathLike) else value for key, value in settings.items()}
     stored = read_settings(config) if config else ()
-    return run(make_config([*stored, *keyword_settings(settings, "settings")]), nbest, ref, init, progress=progress)
+    return run(
+        make_config([*stored, *keyword_settings(settings, "settings")]),
+        nbest,
+        ref,
+        init,
+        config_file=config,
+        progress=progress,
+    )
 
 
 def run(
@@ -83,17 +91,19 @@ def run(
     ref: References | None = None,
     init: AnyWeights | None = None,
     *,
+    config_file: FilePath | None = None,
     progress: bool,
 ) -> TuneResult:
     """Tune as configured, on the inputs given here or else on the config's, and write the output if it names one."""
     nbest, ref, init = nbest or config.nbest, ref or config.ref, init or config.init
     nbest = nbest if isinstance(nbest, NBest) else paths(nbest)
-    references = load_references(ref)
+    references, initial = load_references(ref), load_weights(init) if init else None
     if config.output:
-        inputs = [*(one.source for one in references), *(() if isinstance(nbest, NBest) else nbest)]
+        inputs = [config_file or "", *(one.source for one in references), *(() if isinstance(nbest, NBest) else nbest)]
+        if initial:  # it may be tuned in place, but not written over a file that it refers to
+            inputs += {entry.source for entry in initial.entries.values()} - {initial.source}
         check_output(Path(config.output), inputs)
-    initial = load_weights(init) if init else None
-    lists = MeasuredLists.load(nbest, references, config)
+    lists = MeasuredLists.load(nbest, references, config, progress)
     table, metric = lists.table, lists.metric
     _check_tunable(table)
     start = WeightVector(initial, table.names, table.source).checked() if initial else np.zeros(table.names.size)
@@ -125,6 +135,8 @@ def run(
         _names=table.names,
         _init=initial,
     )
+    if result.oracle < _HOPELESS:
+        log.warning(f"even the oracle scores only {result.oracle:.2f}; check that the references go with these lists")
     if config.output:
         result.save(config.output)
     return result

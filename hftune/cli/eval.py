@@ -2,6 +2,8 @@
 
 import dataclasses
 import json
+import os
+import re
 from typing import Any
 
 import click
@@ -9,11 +11,40 @@ import click
 from hftune.cli import options
 
 
-@click.command("eval", cls=options.FilesCommand)
+class _EvalCommand(options.FilesCommand):
+    """In `--ref a b`, b may be a second reference or the output to score."""
+
+    def continues(self, first: str, file: str, args: list[str]) -> bool:
+        names = [arg.partition("=")[0] for arg in args]
+        if "--nbest" in names:
+            return True
+        if args[-1] == "-" or not args[0].startswith("-"):  # the outputs are named elsewhere
+            return file != "-"
+        if file == first or _unnumbered(file) != _unnumbered(first) or first.startswith(("/dev/", "/proc/")):
+            return False
+        if "ref" not in os.path.basename(first).lower():
+            raise click.UsageError(f"Is {file} a reference or an output? Repeat --ref, or name the outputs first.")
+        return True
+
+
+def _unnumbered(path: str) -> str:
+    """The same for ref, ref2, ref.0, ref.a and refB."""
+    folder, name = os.path.split(path)
+    return os.path.join(folder, re.sub(r"(?i)[._-]?\d+|(?:(?<=ref)|[._-])[a-z]\b", "", name))
+
+
+@click.command("eval", cls=_EvalCommand)
 @click.argument("hyp", nargs=-1)
 @options.ref_option
 @options.nbest_option
-@click.option("-w", "--weights", metavar="FILE", help="Score these weights' choices.  [default: the first candidates]")
+@click.option(
+    "-w",
+    "--weights",
+    metavar="FILE",
+    multiple=True,
+    callback=options.only_one,
+    help="Score these weights' choices.  [default: the first candidates]",
+)
 @click.option("--oracle", is_flag=True, help="Score the best choice that the lists allow.")
 @options.metric_option
 @options.tokenize_option
@@ -54,5 +85,5 @@ def eval_command(
         objects = [dataclasses.asdict(score) for score in scores]
         lines = [json.dumps(objects if len(objects) > 1 else objects[0], indent=1, ensure_ascii=False)]
     else:
-        lines = [f"{score.system}: {score}" if len(scores) > 1 or oracle else str(score) for score in scores]
+        lines = [f"{score.system}: {score}" for score in scores]
     options.print_text(lines, end="\n")

@@ -1,12 +1,12 @@
 """What the subcommands share."""
 
 import os
-import re
 import sys
 from collections.abc import Iterable
 
 import click
 
+from hftune.errors import InputError
 from hftune.metrics import METRICS, TOKENIZERS
 
 nbest_option = click.option(
@@ -22,12 +22,17 @@ tokenize_option = click.option(
 lowercase_option = click.option("--lowercase", is_flag=True, default=None, help="Ignore letter case when scoring.")
 
 
+def only_one(ctx: click.Context, option: click.Parameter, values: tuple[str, ...]) -> str | None:
+    """For weights, which click would otherwise take from the last of several files without a word."""
+    if len(values) > 1:
+        raise click.BadParameter("give one file; `cat` joins dense and sparse weights into one.")
+    return values[0] if values else None
+
+
 class FilesCommand(click.Command):
     """Lets `--nbest` and `--ref` take all the files that the shell makes of `run*.gz`."""
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        # Outputs to score may follow the references, so there only ref.0, ref.1, ... belong together.
-        has_outputs = self.name == "eval" and not any(arg.partition("=")[0] == "--nbest" for arg in args)
         spread: list[str] = []
         option = first = None
         for arg in args:
@@ -36,17 +41,16 @@ class FilesCommand(click.Command):
                 option, first = name if name in ("--nbest", "--ref") else None, value if equals else None
             elif first is None:
                 first = arg
-            elif option and (_numbered_alike(first, arg) if has_outputs else not arg.endswith((".yaml", ".yml"))):
+            elif option and self.continues(first, arg, args):
                 spread.append(option)
             else:
                 option = None
             spread.append(arg)
         return super().parse_args(ctx, spread)
 
-
-def _numbered_alike(a: str, b: str) -> bool:
-    folders, names = zip(os.path.split(a), os.path.split(b), strict=True)
-    return a != b and len(set(folders)) == 1 and len({re.sub(r"\.?\d+", "", name) for name in names}) == 1
+    def continues(self, first: str, file: str, args: list[str]) -> bool:
+        """Whether `file` belongs to the option whose value is `first`, and is not the command's own argument."""
+        return not file.endswith((".yaml", ".yml"))
 
 
 def require_piped_input(what: str) -> None:
@@ -62,4 +66,4 @@ def print_text(pieces: Iterable[str], end: str = "") -> None:
     except OSError as error:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python's last flush would fail aloud
         if not isinstance(error, BrokenPipeError):  # `| head` has seen enough
-            raise
+            raise InputError("<stdout>", f"can't write: {error.strerror}; make room or write elsewhere") from None

@@ -7,7 +7,9 @@ from hftune.cli import options
 
 @click.command("rerank")
 @click.argument("nbest", nargs=-1)
-@click.option("-w", "--weights", metavar="FILE", required=True, help="The weights.")
+@click.option(
+    "-w", "--weights", metavar="FILE", required=True, multiple=True, callback=options.only_one, help="The weights."
+)
 @click.option("-k", "--top", type=click.IntRange(1), metavar="K", help="Print each sentence's K best, as n-best lines.")
 @click.option("--all", "everything", is_flag=True, help="Print the whole list, re-scored and re-sorted.")
 @click.option("--join-subwords", is_flag=True, help="Undo `@@ ` and `▁` in the best texts.")

@@ -17,7 +17,13 @@ if TYPE_CHECKING:
 @click.option("--algo", type=click.Choice(ALGORITHMS, case_sensitive=False), help="The learner.  [default: batch-mira]")
 @options.nbest_option
 @options.ref_option
-@click.option("--init", metavar="FILE", help="Starting weights, whose format the result keeps.  [default: zeros]")
+@click.option(
+    "--init",
+    metavar="FILE",
+    multiple=True,
+    callback=options.only_one,
+    help="Starting weights, whose format the result keeps.  [default: zeros]",
+)
 @options.metric_option
 @options.tokenize_option
 @options.lowercase_option
@@ -45,7 +51,7 @@ def tune_command(config: str | None, assignments: tuple[str, ...], **flags: obje
             raise click.UsageError(f"--set takes KEY=VALUE, not {assignment!r}.")
         settings.append(Setting(key, value, "--set"))
     configured = make_config(settings)
-    result = run(configured, progress=True)
+    result = run(configured, config_file=config, progress=True)
     if not configured.output:
         options.print_text([result.text()])
     click.echo(_summary(result, time.perf_counter() - started), err=True)

@@ -47,7 +47,7 @@ def read_chunks(path: FilePath) -> Iterator[Chunk]:
         if len(data) - start_of_last > MAX_LINE_BYTES:
             message = f"the line is longer than {MAX_LINE_BYTES >> 20} MiB; check the file's line ends"
             raise InputError(name, message, line + data.count(b"\n", 0, start_of_last))
-        data = data.removeprefix(codecs.BOM_UTF8) if line == 1 else data
+        data = data.removeprefix(codecs.BOM_UTF8).replace(b"\n" + codecs.BOM_UTF8, b"\n")  # `cat` keeps each file's
         chunk = Chunk(data if data.endswith(b"\n") else data + b"\n", line)
         _check_text(name, chunk)
         line = chunk.line_at(len(chunk.data))
@@ -87,7 +87,8 @@ def check_output(path: Path, inputs: Iterable[FilePath]) -> None:
     """Fail before the work is done, not after."""
     if path.is_dir() or not path.resolve().parent.is_dir():
         raise InputError(path, "can't write here; name a file in a folder that exists")
-    if path.is_file() and any(os.path.exists(other) and path.samefile(other) for other in inputs):
+    others = ("/dev/stdin" if other in ("-", display("-")) else other for other in inputs)
+    if path.is_file() and any(os.path.exists(other) and path.samefile(other) for other in others):
         raise InputError(path, "this is one of the inputs; choose another name for the output")
 
 

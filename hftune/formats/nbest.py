@@ -73,17 +73,17 @@ def _fields(name: str, chunk: Chunk, data: Bytes) -> Fields:
     if fault == nbest_fields.TOO_FEW_FIELDS:
         message = f"{quoted(line)} is no n-best line; write `id ||| text ||| features ||| total`"
     else:
-        found = quoted(line.partition("|||")[0].strip())
+        found = quoted(line.partition("|||")[0].strip(" \t"))
         message = f"{found} is no sentence id; number the sentences from 0, up to {MAX_SENTENCES - 1:,}"
     raise InputError(name, message, chunk.line_at(position))
 
 
 def _bad_feature(token: bytes) -> str:
     text = token.decode()
+    if re.search(r"\d,", text):
+        return f"{quoted(text)} is not a number; write decimals with a point, and put spaces between values"
     if re.search(r"(^|=)[-+]?(nan|inf|infinity|[\d.]+(e[-+]?\d+)?)$", text, re.IGNORECASE):
         return f"the feature value {quoted(text)} is out of range; use a finite number within ±{MAX_VALUE:g}"
-    if re.search(r"\d,\d", text):
-        return f"{quoted(text)} is not a number; write decimals with a point, and put spaces between values"
     return f"{quoted(text)} is no feature name or number; write `Name= v v` or `name=v`, and no `|||` in the text"
 
 

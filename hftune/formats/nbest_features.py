@@ -12,7 +12,7 @@ from hftune.spaces.nbest import MAX_VALUE
 from hftune.spaces.sparse import SparseRows
 from hftune.strings import is_space
 
-_BAR, _EQUALS, _COLON, _SEMICOLON = b"|=:;"
+_BAR, _EQUALS, _COLON, _SEMICOLON, _COMMA = b"|=:;,"
 
 
 class Groups(NamedTuple):
@@ -57,6 +57,8 @@ def _name_at(data: Bytes, start: int, end: int) -> tuple[int, int]:
             after = parse_number(data, p + 1)[1]
             if after > p + 1 and (after == stop or data[after] == _SEMICOLON):
                 return p, p + 1
+            if after > p + 1 and data[after] == _COMMA:  # `a=1,b=2` must not pass for one long name
+                return start, start
     p = skip_spaces(data, stop, end)
     return (stop, p + 1) if p < end and data[p] == _EQUALS else (start, start)
 

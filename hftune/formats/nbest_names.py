@@ -44,6 +44,7 @@ class Namer:
         self.names = FeatureNames()
         self._vocabulary = Vocabulary()
         self._labels: list[str] = []
+        self._unnamed: list[str] = []  # the names that we give to values without one
         self._position: Ints = np.empty(0, np.int64)  # by label, and -1 if it is left out
         self._width: Ints = np.empty(0, np.int64)
         # By label, its width less the number of words on the first line; only those labels can be per-word scores.
@@ -80,18 +81,19 @@ class Namer:
             if name == _WORD_SCORES:
                 positions[-1] = self._leave_out(lines.path, name)
             elif name == "" and len(self._labels) == 1 and lines.rows_of(group)[0] == 0:
-                for i in range(width):
-                    self.names.add(f"F{i}", 1)
-            elif name == "" or (self._labels[0] == "" and name in [f"F{i}" for i in range(self._n_unnamed(lines))]):
+                self._unnamed = [f"F{i}" for i in range(width)]
+                for made_up in self._unnamed:
+                    self.names.add(made_up, 1)
+            elif name == "" or name in self._unnamed:
                 message = "the line mixes named and unnamed features; name them all, and keep `|||` out of the text"
                 raise InputError(lines.path, message, lines.number(lines.rows_of(group)[0]))
-            elif width:
+            elif width == 0:
+                message = f"{name} has no value; write a number after it, set off by plain spaces"
+                raise InputError(lines.path, message, lines.number(lines.rows_of(group)[0]))
+            else:
                 self.names.add(name, width)
         self._position = np.append(self._position, positions)
         self._width = np.append(self._width, lines.groups.width[firsts])
-
-    def _n_unnamed(self, lines: _Lines) -> int:
-        return int(self._width[0] if len(self._width) else lines.groups.width[0])
 
     def _start(self, lines: _Lines) -> None:
         after_name = lines.groups.name_end[0]
@@ -136,4 +138,4 @@ class Namer:
                 log.warning(f"{lines.path}:{lines.first_without(label)}: {name} is missing here, and counts as 0")
                 self._warned = True
         self._universal.difference_update(lacking)
-        self.names.universal = {self._labels[label] for label in self._universal}
+        self.names.universal = {*self._unnamed, *(self._labels[label] for label in self._universal)}

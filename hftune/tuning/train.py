@@ -4,12 +4,13 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from tqdm import tqdm
 
 from hftune.arrays import Floats
 from hftune.learners.learner import Learner, Task
 from hftune.metrics.metric import Metric, corpus_score
+from hftune.spaces.nbest import MAX_VALUE
 from hftune.spaces.pool import Pool
+from hftune.tuning.progress import progress_bar
 
 # Hope and fear add the gain to the model score, so the length of the starting weights matters, though a decoder's is
 # arbitrary. They are rescaled until the scores of a sentence's candidates have this spread. Long weights hold the
@@ -29,7 +30,7 @@ class Schedule(NamedTuple):
 def train(learner: Learner, pool: Pool, metric: Metric, start: Floats, schedule: Schedule) -> Floats | None:
     """The learner's best weights on the pool, or None if none beats `start`. Ties count against both."""
     spreads, start_spread = pool.feature_spreads(), pool.score_spread(start)
-    varies = spreads > 0
+    varies = spreads > 1 / MAX_VALUE
     rates, stretch = varies.astype(np.float64), 1.0
     if schedule.scale:
         rates[varies] = np.where(pool.is_dense, 1, schedule.sparse_rate)[varies] / spreads[varies] ** 2
@@ -39,15 +40,16 @@ def train(learner: Learner, pool: Pool, metric: Metric, start: Floats, schedule:
     task = Task(pool, metric, stretch * start * varies, rates, pool.is_dense, schedule.epochs, rng, schedule.jobs)
 
     best, best_score = None, -math.inf
-    hidden = None if schedule.progress else True  # None shows the bar on a terminal only
-    with tqdm(learner.train(task), total=learner.rounds(task), unit="round", leave=False, disable=hidden) as rounds:
-        for w in rounds:
+    with progress_bar(schedule.progress, desc="tuning", total=learner.rounds(task), unit="round") as bar:
+        for w in learner.train(task):
             if (score := corpus_score(metric, pool.rank(w).best_stats())) >= best_score:
                 best, best_score = w, score
-                rounds.set_postfix_str(f"{metric.name} {score:.2f}", refresh=False)
+                bar.set_postfix_str(f"{metric.name} {score:.2f}", refresh=False)
+            bar.update()
     if best is None or best_score <= corpus_score(metric, pool.rank(start).best_stats()):
         return None
     # The decoder's beam and its untuned weights were set for scores of the old size.
     if schedule.scale and start_spread and (spread := pool.score_spread(best)):
         best = best * (start_spread / spread)
-    return np.where(varies, best, start)
+    # A learner may diverge on a feature that spans hundreds of orders of magnitude.
+    return np.where(varies, best, start) if (abs(best) <= MAX_VALUE).all() else None

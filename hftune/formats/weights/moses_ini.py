@@ -20,17 +20,20 @@ class MosesIni(Weights):
         self._inline.end = text.index("\n", sections["weight"][-1][1][1]) + 1
         self._sparse = TextWeights(source, "", "sparse")
         self._sparse_path: Span | None = None
+        self._relocation: list[tuple[Span, str]] = []  # keeps a weight file beside the ini in reach of the new one
         for number, (start, end) in sections.get("weight-file", [])[1:2]:
             # Moses looks in the working folder. Beside the ini is where a copy of both files has it.
             path = next((p for p in (Path(text[start:end]), Path(source).parent / text[start:end]) if p.exists()), None)
             if path is None:
                 raise InputError(source, f"the weight file {text[start:end]} doesn't exist; correct the path", number)
             self._sparse, self._sparse_path = TextWeights(str(path), read_text(path), "sparse"), (start, end)
+            if path != Path(text[start:end]):
+                self._relocation = [((start, end), str(path.absolute()))]
         self.entries = self._sparse.entries | self._inline.entries  # as in Moses, [weight] overrides the file
 
     def render(self, values: Values) -> str:
         """Every change goes into [weight]."""
-        return self._inline.render(values)
+        return apply_edits(self._inline.text, self._inline.edits(values) + self._relocation)
 
     def files(self, values: Values, path: Path) -> dict[Path, str]:
         """Sparse weights go to a new weight file if the ini has one, or if Moses would read a name as a comment."""

@@ -1,5 +1,7 @@
 """From named weights to a vector over the lists' features, and back."""
 
+import itertools
+
 import numpy as np
 
 from hftune.arrays import Floats
@@ -40,14 +42,19 @@ class WeightVector:
         names = [name for name, _ in self._names.groups if name not in self._names.left_out]
         if not self._used:
             found = f"none of the weights ({listed(list(entries))}) names a feature of {self._lists} ({listed(names)})"
-            raise InputError(self._weights.source, f"{found}; use the lists' names, in the same letter case")
+            remedy = "use the lists' names, in the same letter case, or give numbers alone, in the lists' order"
+            raise InputError(self._weights.source, f"{found}; {remedy}")
         unweighted = [name for name in names if name in self._names.universal and name not in self._used]
         unused = {name.casefold(): name for name in entries if name not in self._used}
         for name in unweighted:
             if other := unused.get(name.casefold()):
                 raise entries[other].error(f"{other} is written {name} in {self._lists}; use the same letter case")
+        if unweighted and {"f0", "f1"} <= unused.keys():  # kbmira's output
+            found = f"F0, F1, ... stand for {listed(unweighted)} of {self._lists}"
+            raise entries[unused["f0"]].error(f"{found}; write those names instead")
         if unweighted:
-            log.warning(f"{self._weights.source} has no weight for {listed(unweighted)}; using 0")
+            spare = f" (it has weights for {listed(list(unused.values()))}, which the lists lack)" if unused else ""
+            log.warning(f"{self._weights.source} has no weight for {listed(unweighted)}; using 0{spare}")
         return vector
 
     def named(self, vector: Floats) -> dict[str, list[float]]:
@@ -58,22 +65,20 @@ class WeightVector:
         everything = vector.tolist()
         for name, positions in self._names.groups:
             group, keys = everything[positions.start : positions.stop], self._keys(name, positions)
-            if len(keys) > 1:
-                values.update({key: [value] for key, value in zip(keys, group, strict=True)})
-            elif keys or self._is_wanted(name, group):
+            if keys:
+                rest = iter(group)
+                values |= {key: [next(rest) for _ in self._weights.entries[key].values] for key in keys}
+            elif name not in self._names.left_out and (name in self._names.universal or any(group)):
                 values[name] = group
         return values
 
-    def _is_wanted(self, name: str, group: list[float]) -> bool:
-        is_dense = name in self._names.universal or self._names.notation == "unnamed"
-        return name not in self._names.left_out and (is_dense or any(group))
-
     def _keys(self, name: str, positions: range) -> list[str]:
-        """A name's entry, or else those of its components `Name_1`, `Name_2`, ..."""
+        """A name's entry, or else those of its components `Name_1`, `Name_2`, ..., which may count from 0."""
         entries = self._weights.entries
         if name in entries or len(positions) == 1:
             return [name] if name in entries else []
-        return [key for i in range(len(positions) + 1) if (key := f"{name}_{i + 1}") in entries]
+        first = 0 if f"{name}_0" in entries else 1
+        return list(itertools.takewhile(entries.__contains__, (f"{name}_{i}" for i in itertools.count(first))))
 
     def _values(self, name: str, positions: range) -> tuple[float, ...]:
         entries = self._weights.entries
@@ -81,7 +86,7 @@ class WeightVector:
             return entries[UNNAMED].values[positions.start : positions.stop]
         keys = self._keys(name, positions)
         values = tuple(value for key in keys for value in entries[key].values)
-        if keys and (len(values) != len(positions) or f"{name}_{len(positions) + 1}" in keys):
+        if keys and len(values) != len(positions):
             lines = [line for key in keys for line in entries[key].lines]
             where = f" (lines {listed(lines)})" if len(lines) > 1 else ""
             found = f"{name} has {counted(len(values), 'weight')}{where}, but {counted(len(positions), 'value')}"
