@@ -92,8 +92,8 @@ class Vocabulary:
         ids = np.empty(len(strings), np.int32)
         done = 0
         while True:
-            todo = strings.data, strings.starts[done:], strings.ends[done:]
-            count, self._size = _intern(*todo, ids[done:], self._slots, self._first, self._data, self._size)
+            rest = strings.data, strings.starts[done:], strings.ends[done:]
+            count, self._size = _intern(*rest, ids[done:], self._slots, self._first, self._data, self._size)
             done += count
             if done == len(ids):
                 return ids

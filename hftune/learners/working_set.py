@@ -12,7 +12,7 @@ from hftune.kernel import kernel
 from hftune.learners.averaging import AveragedWeights
 from hftune.spaces.sparse import ZERO, SparseVector
 
-_MAX_PAIR_STEPS = 1000
+_MAX_PAIR_STEPS = 100_000  # the paper's 1000 can stop short of a small ε
 _LEVEL = 1e-10  # a step leaves its pair level, and rounding, which changes with the units, must not choose between them
 
 

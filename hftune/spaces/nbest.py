@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -101,12 +102,18 @@ def _concatenate(parts: Iterable[NBest]) -> NBest:
     buffers = [bytearray() for _ in range(6)]
     for part in parts:
         texts, (first, ids, values) = part.texts, part.features
-        columns = (part.sentence, texts.ends - texts.starts, texts.data, np.diff(first), ids, values)
+        columns: list[NDArray[Any]] = [
+            part.sentence,
+            texts.ends - texts.starts,
+            texts.data,
+            np.diff(first),
+            ids,
+            values,
+        ]
         for buffer, column in zip(buffers, columns, strict=True):
             buffer += column.data
-    sentence, n_bytes, data, n_features, ids, values = (
-        np.frombuffer(buffer, column.dtype) for buffer, column in zip(buffers, columns, strict=True)
-    )
+    joined: list[NDArray[Any]] = [np.frombuffer(b, column.dtype) for b, column in zip(buffers, columns, strict=True)]
+    sentence, n_bytes, data, n_features, ids, values = joined
     features = SparseRows(offsets(n_features), ids, values)
     return NBest(part.source, part.names, sentence, Strings.packed(offsets(n_bytes), data), features)
 
