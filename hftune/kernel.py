@@ -21,7 +21,7 @@ def _cache_folder() -> str:
 
 
 _CACHE = _cache_folder()
-# Inlining lets numba drop the reference counting around each call that passes an array, which halves scanning time.
+# Inlining lets numba drop the reference counting around each call that passes an array, which speeds up scanning.
 _OPTIONS = {"nogil": True, "error_model": "numpy", "forceinline": True}
 
 

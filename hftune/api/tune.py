@@ -46,7 +46,7 @@ class TuneResult:
     def weights(self) -> dict[str, float | list[float]]:
         """The weight of each feature of the lists, by name."""
         w = self._w.tolist()
-        groups = ((name, w[at.start : at.stop]) for name, at in self._names.groups if name not in self._names.left_out)
+        groups = ((name, w[at.start : at.stop]) for name, at in self._names.kept())
         return {name: values[0] if len(values) == 1 else values for name, values in groups}
 
     def text(self) -> str:
@@ -130,7 +130,7 @@ def run(
         improved=w is not None,
         n_sentences=len(pool.spaces),
         n_candidates=len(table),
-        n_features=sum(len(at) for name, at in table.names.groups if name not in table.names.left_out),
+        n_features=sum(len(at) for _, at in table.names.kept()),
         _w=start if w is None else w,
         _names=table.names,
         _init=initial,

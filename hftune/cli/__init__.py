@@ -57,7 +57,7 @@ def _fail(message: str, status: int) -> int:
 
 def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # we call no BLAS, and its idle threads burn CPU time
-    # Importing numba makes many objects that live to the end; searching them for garbage takes a third of a short run.
+    # Importing numba makes many objects that live to the end; searching them for garbage is wasted time.
     gc.set_threshold(200_000)
     status = run()
     gc.freeze()

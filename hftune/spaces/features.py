@@ -20,3 +20,7 @@ class FeatureNames:
     def add(self, name: str, width: int) -> None:
         self.groups.append((name, range(self.size, self.size + width)))
         self.size += width
+
+    def kept(self) -> list[tuple[str, range]]:
+        """The groups that take weights. Per-word scores may have got positions before they were recognised."""
+        return [(name, positions) for name, positions in self.groups if name not in self.left_out]

@@ -82,10 +82,10 @@ def merge(parts: Iterable[NBest]) -> NBest:
     merged = _concatenate(part.take(duplicates.new_rows(part)) for part in parts)
     if merged.names.left_out:
         used = np.zeros(merged.names.size, np.bool_)
-        for name, positions in merged.names.groups:
-            used[positions.start : positions.stop] = name not in merged.names.left_out
+        for _, positions in merged.names.kept():
+            used[positions.start : positions.stop] = True
         merged = replace(merged, features=merged.features.select(used))
-    return merged.take(np.argsort(merged.sentence, kind="stable"))
+    return _in_order(merged)
 
 
 def with_empty_outputs(nbest: NBest, missing: Ints) -> NBest:
@@ -93,8 +93,13 @@ def with_empty_outputs(nbest: NBest, missing: Ints) -> NBest:
     if not len(missing):
         return nbest
     none = SparseRows(np.zeros(len(missing) + 1, np.int64), np.empty(0, np.int32), np.empty(0))
-    whole = _concatenate([nbest, NBest(nbest.source, nbest.names, missing, Strings.of([""] * len(missing)), none)])
-    return whole.take(np.argsort(whole.sentence, kind="stable"))
+    empty = NBest(nbest.source, nbest.names, missing, Strings.of([""] * len(missing)), none)
+    return _in_order(_concatenate([nbest, empty]))
+
+
+def _in_order(nbest: NBest) -> NBest:
+    """By id, and within a sentence as they came, which is what settles ties."""
+    return nbest.take(np.argsort(nbest.sentence, kind="stable"))
 
 
 def _concatenate(parts: Iterable[NBest]) -> NBest:

@@ -128,7 +128,7 @@ def _fill_blocks(
 
 @kernel
 def _features_of(pool: _Layout, s: int) -> tuple[Ints, Floats, Ints, Ids, Floats]:
-    """One sentence's arguments for `_add_scores`. From Python, plain arrays pass several times faster than a tuple."""
+    """One sentence's arguments for `_add_scores`. From Python, plain arrays are cheaper to pass than a tuple."""
     start, end, width = pool.first_row[s], pool.first_row[s + 1], len(pool.dense_ids)
     return pool.dense_ids, pool.dense[start * width : end * width], pool.first[start : end + 1], pool.ids, pool.values
 

@@ -39,7 +39,7 @@ class WeightVector:
             return vector
         for name in self._names.left_out & self._used:
             raise InputError(self._weights.source, f"{name} has a value for each word; remove its weights")
-        names = [name for name, _ in self._names.groups if name not in self._names.left_out]
+        names = [name for name, _ in self._names.kept()]
         if not self._used:
             found = f"none of the weights ({listed(list(entries))}) names a feature of {self._lists} ({listed(names)})"
             remedy = "use the lists' names, in the same letter case, or give numbers alone, in the lists' order"
@@ -63,12 +63,12 @@ class WeightVector:
             return {UNNAMED: vector.tolist()}
         values: dict[str, list[float]] = {}
         everything = vector.tolist()
-        for name, positions in self._names.groups:
+        for name, positions in self._names.kept():
             group, keys = everything[positions.start : positions.stop], self._keys(name, positions)
             if keys:
                 rest = iter(group)
                 values |= {key: [next(rest) for _ in self._weights.entries[key].values] for key in keys}
-            elif name not in self._names.left_out and (name in self._names.universal or any(group)):
+            elif name in self._names.universal or any(group):
                 values[name] = group
         return values
 
