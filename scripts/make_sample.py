@@ -1,7 +1,8 @@
-"""Regenerate sample_data/ from its grammar: the corpus, the decoder's model, the starting weights and the lists."""
+"""Regenerate sample_data/ from its grammar: the corpus, the decoder's model, starting weights, lists and forests."""
 
 import argparse
 import gzip
+import lzma
 import random
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -10,7 +11,7 @@ from pathlib import Path
 from typing import NamedTuple, TypeVar
 
 from sample_decoder import alignment, extraction, language_model
-from sample_decoder.cli import DEFAULT_K, LM_FILE, PHRASES_FILE, load_decoder, nbest_lines
+from sample_decoder.cli import DEFAULT_EDGES, DEFAULT_K, LM_FILE, PHRASES_FILE, forest_lines, load_decoder, nbest_lines
 from sample_decoder.features import Words, parse_weights
 
 SAMPLE = Path(__file__).resolve().parent.parent / "sample_data"
@@ -131,6 +132,8 @@ def write(path: Path, lines: Iterable[str]) -> None:
             # GzipFile, unlike gzip.compress, writes the same header on every platform and version of Python.
             with gzip.GzipFile(filename="", mode="wb", fileobj=file, mtime=0) as compressed:
                 compressed.write(data)
+        elif path.suffix == ".xz":
+            file.write(lzma.compress(data, preset=6 | lzma.PRESET_EXTREME))
         else:
             file.write(data)
 
@@ -159,7 +162,9 @@ def main() -> None:
     for name, split in held_out.items():
         for column, suffix in enumerate(("src", "ref", "ref2")):
             write(folder / f"{name}.{suffix}", (" ".join(example[column]) for example in split))
-        write(folder / f"{name}.nbest.gz", nbest_lines(decoder, (example.source for example in split), DEFAULT_K))
+        sources = [example.source for example in split]
+        write(folder / f"{name}.nbest.gz", nbest_lines(decoder, sources, DEFAULT_K))
+        write(folder / f"{name}.forests.jsonl.xz", forest_lines(decoder, sources, DEFAULT_EDGES))
 
 
 if __name__ == "__main__":

@@ -1,12 +1,15 @@
-"""The sample decoder, checked against brute force and against the lists it made."""
+"""The sample decoder, checked against brute force and against the lists and forests it made."""
 
 import gzip
 import importlib
 import itertools
+import json
+import lzma
 import math
 import random
 import subprocess
 import sys
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -37,7 +40,8 @@ TINY_TABLE = [
 
 def lines(name):
     data = (SAMPLE / name).read_bytes()
-    return (gzip.decompress(data) if name.endswith(".gz") else data).decode().splitlines()
+    unpack = {".gz": gzip.decompress, ".xz": lzma.decompress}.get(Path(name).suffix, bytes)
+    return unpack(data).decode().splitlines()
 
 
 def head(split, size=3):
@@ -168,3 +172,130 @@ def test_bad_weights_name_their_line(line):
 def test_bad_input_gives_one_line(run):
     result = run(START, "la ||| casa\n")
     assert (result.returncode, result.stdout, result.stderr.count("\n")) == (1, "", 1)
+
+
+def forests(result):
+    assert result.returncode == 0, result.stderr
+    return [json.loads(line) for line in result.stdout.splitlines()]
+
+
+def edge_features(edge):
+    groups = {name: v if isinstance(v, list) else [v] for name, v in edge.get("features", {}).items()}
+    return {(name, i): value for name, values in groups.items() for i, value in enumerate(values)}
+
+
+def edge_score(edge, weights):
+    return sum(weights.get(feature, 0) * value for feature, value in edge_features(edge).items())
+
+
+def tails(edge):
+    return [item for item in edge["target"] if isinstance(item, int)]
+
+
+def check_shape(forest, source):
+    """Acyclic, without dead edges, and every path covers the whole source."""
+    assert list(forest) == ["version", "id", "goal", "edges"]
+    assert forest["version"] == 1
+    covered, used = {}, set()
+    for edge in forest["edges"]:
+        assert edge.keys() <= {"head", "target", "features", "source"}
+        assert not {"<s>", "</s>"} & set(edge["target"])
+        assert 0 not in edge.get("features", {}).values()
+        assert all(tail < edge["head"] and tail in covered for tail in tails(edge))
+        size = edge.get("source", 0) + sum(covered[tail] for tail in tails(edge))
+        assert covered.setdefault(edge["head"], size) == size
+        used.update(tails(edge))
+    assert covered.keys() - used == {forest["goal"]}
+    assert covered[forest["goal"]] == len(source.split())
+
+
+def viterbi(forest, weights):
+    """Each node's best (score, edges). The edges must come bottom-up."""
+    best = {}
+    for edge in forest["edges"]:
+        score = edge_score(edge, weights) + sum(best[tail][0] for tail in tails(edge))
+        if edge["head"] not in best or score > best[edge["head"]][0]:
+            best[edge["head"]] = score, [*(e for tail in tails(edge) for e in best[tail][1]), edge]
+    return best
+
+
+def max_marginals(forest, weights):
+    """The score of the best path through each edge, best first."""
+    inside, outside, scores = viterbi(forest, weights), {forest["goal"]: 0}, []
+    for edge in reversed(forest["edges"]):
+        above = outside[edge["head"]] + edge_score(edge, weights)
+        scores.append(above + sum(inside[tail][0] for tail in tails(edge)))
+        for tail in tails(edge):  # one at most
+            outside[tail] = max(above, outside.get(tail, -math.inf))
+    return sorted(scores, reverse=True)
+
+
+def check_best_path(forest, weights, row):
+    score, path = viterbi(forest, weights)[forest["goal"]]
+    total = Counter()
+    for edge in path:
+        total.update(edge_features(edge))
+    words = [item for edge in path for item in edge["target"] if isinstance(item, str)]
+    assert [str(forest["id"]), " ".join(words)] == row[:2]
+    assert {f: v for f, v in total.items() if v} == pytest.approx({f: v for f, v in parse(row[2]).items() if v})
+    assert score == pytest.approx(float(row[3]))
+
+
+@pytest.mark.parametrize(("text", "size"), [(f"{START}WT_.~.= 0.6\nWI_the= 2\n", 60), (START, 1), ("", 1)])
+def test_a_forests_best_path_heads_the_list(run, text, size):
+    source = '\n"ñ\\ 7\n' + head("tune", 2)
+    found, best = forests(run(text, source, "--forests", "--edges", str(size))), rows(run(text, source, "-k", "1"))
+    weights = parse(text)
+    for forest, sentence, row in zip(found, source.splitlines(), best, strict=True):
+        check_shape(forest, sentence)
+        check_best_path(forest, weights, row)
+        assert len(forest["edges"]) <= max(size, len(viterbi(forest, weights)[forest["goal"]][1]))
+
+
+def test_pruning_keeps_the_edges_with_the_best_paths(run):
+    source, size = "ana trabaja en la tienda .", 80
+    [whole], [pruned] = (forests(run(START, source, "--forests", "--edges", str(n))) for n in (10**6, size))
+    check_shape(whole, source)
+    every, kept = max_marginals(whole, parse(START)), max_marginals(pruned, parse(START))
+    assert size - len(source.split()) <= len(kept) <= size < len(every)
+    assert kept == pytest.approx(every[: len(kept)])
+
+
+def test_ties_leave_no_dead_edges(run):
+    [forest] = forests(run("", head("tune", 1), "--forests", "--edges", "50"))
+    check_shape(forest, head("tune", 1))
+    assert 30 < len(forest["edges"]) <= 50
+
+
+@pytest.mark.parametrize("split", ["tune", "test"])
+def test_committed_forests_are_the_decoders_output(run, split):
+    assert run(START, head(split), "--forests").stdout.splitlines() == lines(f"{split}.forests.jsonl.xz")[:3]
+
+
+@pytest.mark.parametrize("split", ["tune", "test"])
+def test_committed_forests_agree_with_the_lists(split):
+    groups = itertools.groupby((line.split(" ||| ") for line in lines(f"{split}.nbest.gz")), lambda row: row[0])
+    best = [next(group) for _, group in groups]
+    for line, source, row in zip(lines(f"{split}.forests.jsonl.xz"), lines(f"{split}.src"), best, strict=True):
+        forest = json.loads(line)
+        check_shape(forest, source)
+        check_best_path(forest, parse(START), row)
+
+
+@pytest.mark.parametrize(
+    ("source", "options", "message"),
+    [
+        ("la", "--edges 5", "needs --forests"),
+        ("la", "--forests --edges 0", "at least 1"),
+        ("la", "--forests -k 5", "not allowed"),
+        ("la </s>", "--forests", "cannot hold"),
+    ],
+)
+def test_bad_requests_for_forests_are_refused(run, source, options, message):
+    result = run(START, source, *options.split())
+    assert (bool(result.returncode), result.stdout) == (True, "")
+    assert message in result.stderr.splitlines()[-1]
+
+
+def test_the_sample_is_under_two_megabytes():
+    assert sum(path.stat().st_size for path in SAMPLE.rglob("*") if path.is_file()) < 2_000_000

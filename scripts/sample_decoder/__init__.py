@@ -1,1 +1,1 @@
-"""A small phrase-based decoder that makes the sample n-best lists. It needs only the standard library."""
+"""A small phrase-based decoder that makes the sample n-best lists and forests. It needs only the standard library."""

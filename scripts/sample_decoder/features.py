@@ -34,12 +34,15 @@ def format_number(value: float) -> str:
     return f"{value + 0.0:.12g}"  # adding zero turns -0 into 0
 
 
-def format_features(features: Vector) -> str:
+def feature_sizes(features: Vector) -> dict[str, int]:
     """Every dense feature, then the sparse ones by name."""
-    sizes = DENSE | {name: 1 for name, _ in sorted(features) if name not in DENSE}
+    return DENSE | {name: 1 for name, _ in sorted(features) if name not in DENSE}
+
+
+def format_features(features: Vector) -> str:
     return " ".join(
         f"{name}= " + " ".join(format_number(features.get((name, i), 0.0)) for i in range(size))
-        for name, size in sizes.items()
+        for name, size in feature_sizes(features).items()
     )
 
 

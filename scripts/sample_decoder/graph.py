@@ -15,6 +15,7 @@ class Arc(NamedTuple):
 
     tail: Hypothesis
     phrase: Phrase
+    source_length: int
     lm: float
     distortion: int
     score: float
@@ -33,3 +34,7 @@ class Hypothesis:
     def add(self, arc: Arc) -> None:
         self.arcs.append(arc)
         self.score = max(self.score, arc.tail.score + arc.score)
+
+    def loss(self, arc: Arc) -> float:
+        """What it costs to arrive by this arc; exactly 0 for the best."""
+        return self.score - (arc.tail.score + arc.score)

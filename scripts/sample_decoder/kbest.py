@@ -33,7 +33,7 @@ def kbest(goal: Hypothesis, weights: Vector, k: int) -> list[Translation]:
             features = add(arc.features() for arc in path)
             found.append(Translation(words, features, dot(weights, features)))
         for arc in hypothesis.arcs:
-            loss = hypothesis.score - (arc.tail.score + arc.score)
+            loss = hypothesis.loss(arc)
             heapq.heappush(queue, (regret + loss, next(order), arc.tail, arc.phrase.target + words, (arc, *path)))
     # Rounding can make regrets and totals disagree on near ties.
     return sorted(found, key=lambda translation: -translation.total)

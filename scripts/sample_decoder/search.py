@@ -51,13 +51,13 @@ class Decoder:
                         successor = State(covered, end, history)
                         if (head := successors.get(successor)) is None:
                             head = successors[successor] = Hypothesis()
-                        head.add(Arc(tail, phrase, lm, distortion, score))
+                        head.add(Arc(tail, phrase, end - start, lm, distortion, score))
             stack.clear()  # frees the pruned hypotheses; arcs keep the others
 
         goal = Hypothesis()
         for state, tail in stacks[-1].items():
             lm, _ = self.lm.score(state.history, (END,))
-            goal.add(Arc(tail, Phrase((), {}), lm, 0, lm_weight * lm))
+            goal.add(Arc(tail, Phrase((), {}), 0, lm, 0, lm_weight * lm))
         return goal
 
     def _options(self, source: Words) -> Options:
