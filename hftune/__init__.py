@@ -6,17 +6,33 @@ from typing import TYPE_CHECKING
 from hftune.errors import InputError
 
 if TYPE_CHECKING:
+    from hftune.api.decode import decode_nbest
     from hftune.api.evaluate import Score, evaluate, evaluate_nbest
+    from hftune.api.inputs import Forests
     from hftune.api.rerank import rerank, rescore
     from hftune.api.tune import TuneResult, tune
     from hftune.spaces.nbest import NBest
 
-__all__ = ["InputError", "NBest", "Score", "TuneResult", "evaluate", "evaluate_nbest", "rerank", "rescore", "tune"]
+__all__ = [
+    "Forests",
+    "InputError",
+    "NBest",
+    "Score",
+    "TuneResult",
+    "decode_nbest",
+    "evaluate",
+    "evaluate_nbest",
+    "rerank",
+    "rescore",
+    "tune",
+]
 
 _HOMES = {
+    "Forests": "api.inputs",
     "NBest": "spaces.nbest",
     "Score": "api.evaluate",
     "TuneResult": "api.tune",
+    "decode_nbest": "api.decode",
     "evaluate": "api.evaluate",
     "evaluate_nbest": "api.evaluate",
     "rerank": "api.rerank",

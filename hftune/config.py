@@ -22,14 +22,18 @@ from hftune.learners.learner import Learner, NonNegative
 from hftune.learners.mert import Mert
 from hftune.learners.mira import Mira
 from hftune.learners.perceptron import Perceptron
+from hftune.learners.risk import Risk
 from hftune.learners.sgd import Sgd
 from hftune.metrics import METRICS, TOKENIZERS
+from hftune.spaces.forest.space import Method
 
 _Count = Annotated[int, Meta(ge=1, le=1_000_000)]
 
 
 class Config(Struct, frozen=True, kw_only=True, rename={"batch_mira": "batch-mira"}):
     nbest: tuple[str, ...] = ()
+    forests: tuple[str, ...] = ()
+    words: str | None = None
     ref: tuple[str, ...] = ()
     init: str | None = None
     output: str | None = None
@@ -42,11 +46,14 @@ class Config(Struct, frozen=True, kw_only=True, rename={"batch_mira": "batch-mir
     jobs: _Count | None = None
     scale: bool = True
     sparse_rate: NonNegative = 0.25
+    search: Method = "rerank"
+    search_k: _Count = 100
     perceptron: Perceptron = Perceptron()
     sgd: Sgd = Sgd()
     mira: Mira = Mira()
     batch_mira: BatchMira = BatchMira()
     arow: Arow = Arow()
+    risk: Risk = Risk()
     mert: Mert = Mert()
 
     @property
@@ -55,7 +62,8 @@ class Config(Struct, frozen=True, kw_only=True, rename={"batch_mira": "batch-mir
         return learner
 
 
-_PATHS = ("nbest", "ref", "init", "output")
+_CANDIDATES = ("nbest", "forests")
+_PATHS = (*_CANDIDATES, "words", "ref", "init", "output")
 _CHOICES = {"algo": ALGORITHMS, "metric": METRICS, "tokenize": TOKENIZERS}
 _WORDS = {"yes": "true", "on": "true", "no": "false", "off": "false"}
 
@@ -111,6 +119,11 @@ def make_config(settings: Iterable[Setting]) -> Config:
         section, _, name = key.rpartition(".")
         (tree.setdefault(section, {}) if section else tree)[name] = _converted(key, setting)
         typed_in += [key] if setting.line is None else []
+    if {*_CANDIDATES} <= tree.keys():  # a flag for one overrides a file's other
+        given = [key for key in _CANDIDATES if key in typed_in]
+        if len(given) != 1:
+            raise InputError("settings", "both `nbest` and `forests` are given; tune on one of them")
+        tree = {key: value for key, value in tree.items() if key in given or key not in _CANDIDATES}
     config = msgspec.convert(tree, Config)
     for key in typed_in:
         if key.rpartition(".")[0] not in ("", config.algo) or (key, config.algo) == ("epochs", "mert"):
@@ -124,7 +137,7 @@ def _converted(key: str, setting: Setting) -> object:
     if (key, value) == ("output", "-"):
         return None
     if key in _PATHS:
-        value = [value] if key in ("nbest", "ref") and isinstance(value, str) else value
+        value = [value] if key in (*_CANDIDATES, "ref") and isinstance(value, str) else value
     elif isinstance(value, str):
         value = value.strip().lower()
         value = _WORDS.get(value, value) if _TYPES[key] is bool else value.replace("_", "-")

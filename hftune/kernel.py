@@ -1,6 +1,7 @@
 """The one place that sets numba's options."""
 
 import hashlib
+import inspect
 import os
 from collections.abc import Callable
 from pathlib import Path
@@ -8,8 +9,10 @@ from typing import Any, TypeVar, cast
 
 import numba
 import platformdirs
+from numba.extending import models, overload_method, register_model, typeof_impl
 
 F = TypeVar("F", bound=Callable[..., Any])
+C = TypeVar("C", bound=type)
 
 
 def _cache_folder() -> str:
@@ -35,3 +38,35 @@ def kernel(function: F) -> F:
         return cast(F, numba.njit(function, **_OPTIONS))
     finally:
         numba.config.CACHE_DIR = theirs
+
+
+class _TupleWithMethods(numba.types.NamedTuple):  # type: ignore[misc]
+    """A type of its own, as a method would hide the field of that name in every program's named tuples."""
+
+
+register_model(_TupleWithMethods)(models.TupleModel)
+_methods: dict[str, dict[type, Callable[..., Any]]] = {}
+
+
+def kernel_class(named_tuple: C) -> C:
+    """Let kernels call the methods of a named tuple.
+
+    A kernel that takes one is compiled and cached for each class, where a function as an argument defeats the cache.
+    """
+    typeof_impl.register(
+        named_tuple, lambda value, c: _TupleWithMethods([typeof_impl(x, c) for x in value], named_tuple)
+    )
+    for name, method in vars(named_tuple).items():
+        if inspect.isfunction(method) and not name.startswith("_"):
+            if name not in _methods:
+                _dispatch(name, _methods.setdefault(name, {}))
+            _methods[name][named_tuple] = numba.njit(method, **_OPTIONS)
+    return named_tuple
+
+
+def _dispatch(name: str, by_class: dict[type, Callable[..., Any]]) -> None:
+    def resolve(self, *args):  # type: ignore[no-untyped-def]  # numba wants the signature of what it returns
+        method = by_class[self.instance_class]
+        return lambda self, *args: method(self, *args)
+
+    overload_method(_TupleWithMethods, name, jit_options=_OPTIONS)(resolve)

@@ -1,6 +1,6 @@
 """Many strings in one buffer, and their interning, with no Python object for each."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -30,6 +30,12 @@ class Strings:
             lengths.append(len(encoded))
         return Strings.packed(offsets(np.array(lengths, np.int64)), np.frombuffer(data, np.uint8))
 
+    @staticmethod
+    def concatenate(parts: Sequence["Strings"]) -> "Strings":
+        shifts = np.repeat(offsets(np.array([len(part.data) for part in parts]))[:-1], list(map(len, parts)))
+        starts, ends = np.concatenate([part.starts for part in parts]), np.concatenate([part.ends for part in parts])
+        return Strings(np.concatenate([part.data for part in parts]), starts + shifts, ends + shifts)
+
     def __len__(self) -> int:
         return len(self.starts)
 
@@ -49,6 +55,10 @@ class Strings:
         first, starts, ends = np.zeros(len(self) + 1, np.int64), np.empty(most, np.int64), np.empty(most, np.int64)
         _split_words(self.data, self.starts, self.ends, first, starts, ends)
         return first, Strings(self.data, starts[: first[-1]], ends[: first[-1]])
+
+    def join(self, first: Ints, ids: Ids) -> "Strings":
+        """For each ragged row of ids, those strings with spaces between them."""
+        return Strings(*_join(self.data, self.starts, self.ends, first, ids))
 
 
 @kernel
@@ -70,6 +80,24 @@ def _split_words(data: Bytes, starts: Ints, ends: Ints, first: Ints, word_starts
                 n += 1
             p += 1
         first[i + 1] = n
+
+
+@kernel
+def _join(data: Bytes, starts: Ints, ends: Ints, first: Ints, ids: Ids) -> tuple[Bytes, Ints, Ints]:
+    n = len(ids)
+    for i in ids:
+        n += ends[i] - starts[i]
+    out, out_starts, out_ends = np.empty(n, np.uint8), np.empty(len(first) - 1, np.int64), np.empty_like(first[1:])
+    n = 0
+    for row in range(len(first) - 1):
+        out_starts[row] = out_ends[row] = n
+        for k in range(first[row], first[row + 1]):
+            for p in range(starts[ids[k]], ends[ids[k]]):
+                out[np.uint64(n)] = data[np.uint64(p)]
+                n += 1
+            out[n], out_ends[row] = 32, n
+            n += 1
+    return out, out_starts, out_ends
 
 
 class Vocabulary:

@@ -1,14 +1,24 @@
-"""Scoring outputs or lists against references."""
+"""Scoring outputs, lists or forests against references."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from hftune.api.inputs import AnyWeights, Lists, References, Text, load_references, load_text, load_weights
+from hftune.api.inputs import (
+    AnyWeights,
+    Candidates,
+    Forests,
+    References,
+    Text,
+    load_references,
+    load_text,
+    load_weights,
+)
 from hftune.api.rerank import choose, in_order
-from hftune.api.scoring import MeasuredLists, make_metric, metric_for_ids
+from hftune.api.scoring import make_metric, measure, metric_for_ids
 from hftune.arrays import Floats
 from hftune.config import Config, keyword_settings, make_config
+from hftune.errors import InputError
 from hftune.formats.weights.vector import WeightVector
 from hftune.metrics.metric import Metric, corpus_score
 from hftune.strings import Strings
@@ -42,7 +52,7 @@ def evaluate(
 
 
 def evaluate_nbest(
-    nbest: Lists,
+    nbest: Candidates,
     weights: AnyWeights | None = None,
     *,
     ref: References,
@@ -54,16 +64,16 @@ def evaluate_nbest(
     """The score of the weights' choices and then the oracle's, as asked. With neither, of the first candidates."""
     config, references = _config(metric, tokenize, lowercase), load_references(ref)
     model = None if weights is None else load_weights(weights)
+    if isinstance(nbest, Forests) and not (model or oracle):
+        raise InputError("weights", "a forest has no first candidate; give weights, or ask for the oracle")
     if not oracle:
         choice = choose(nbest, model)
         scorer = metric_for_ids(config, references, np.fromiter(choice.texts, np.int64), choice.source)
         return [_score_texts(scorer, in_order(choice), model.source if model else "first candidates")]
-    lists = MeasuredLists.load(nbest, references, config)
-    scores = [_score(lists.metric, lists.oracle(), "oracle")]
-    if model:
-        w = WeightVector(model, lists.table.names, lists.table.source).checked()
-        scores.insert(0, _score(lists.metric, lists.reranked(w), model.source))
-    return scores
+    data = measure(nbest, references, config)
+    w = WeightVector(model, data.names, data.source).checked() if model else np.zeros(data.names.size)
+    scores = [_score(data.metric, data.reranked(w), model.source)] if model else []
+    return [*scores, _score(data.metric, data.oracle(w), "oracle")]
 
 
 def _config(metric: str, tokenize: str, lowercase: bool) -> Config:

@@ -1,13 +1,15 @@
-"""The forms in which the API takes lists, weights and text."""
+"""The forms in which the API takes lists, forests, weights and text."""
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
 from hftune.arrays import Ints
 from hftune.errors import InputError, listed, log
 from hftune.formats.files import FilePath, expand
+from hftune.formats.forests import ForestReader
 from hftune.formats.nbest import read_blocks
 from hftune.formats.segments import Segments
 from hftune.formats.weights import read_weights
@@ -22,18 +24,39 @@ References = FilePath | Sequence[Text]
 AnyWeights = FilePath | Mapping[str, float | Sequence[float]]
 
 
+@dataclass(frozen=True)
+class Forests:
+    """Files, folders or globs of forests or lattices. `words` is the symbol table of Kaldi's."""
+
+    files: Files
+    words: FilePath | None = None
+
+    def reader(self) -> ForestReader:
+        if not self.files:
+            raise InputError("forests", "none were given; name a file or a folder, or `forests` in a config")
+        return ForestReader(_several(self.files), self.words)
+
+
+Candidates = Lists | Forests
+
+
 def paths(files: Files) -> list[str]:
     if not files:
-        raise InputError("nbest", "no n-best lists were given; name a file with --nbest, or `nbest` in a config")
-    return expand([files] if isinstance(files, str | os.PathLike) else files)
+        raise InputError("nbest", "no n-best lists were given; name them with --nbest or --forests, or in a config")
+    return expand(_several(files))
+
+
+def _several(files: Files) -> Sequence[FilePath]:
+    return [files] if isinstance(files, str | os.PathLike) else files
 
 
 def load_parts(nbest: Lists) -> Iterable[NBest]:
     return [nbest] if isinstance(nbest, NBest) else (block.nbest for block in read_blocks(paths(nbest)))
 
 
-def missing_sentences(sentence: Ints, source: str) -> Ints:
-    present = np.zeros(sentence.max() + 1, np.bool_)
+def missing_sentences(sentence: Ints, source: str, count: int = 0) -> Ints:
+    """The ids that `sentence` lacks, of all up to its highest and below `count`."""
+    present = np.zeros(max(count, sentence.max(initial=-1) + 1), np.bool_)
     present[sentence] = True
     missing = np.flatnonzero(~present)
     if len(missing):

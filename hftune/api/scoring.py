@@ -1,26 +1,36 @@
-"""Lining up lists or outputs with their references, and measuring them."""
+"""Lining up lists, forests or outputs with their references, and measuring them."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from hftune.api.inputs import Lists, load_parts, missing_sentences
+import numpy as np
+
+from hftune.api.inputs import Candidates, Forests, Lists, load_parts, missing_sentences
 from hftune.arrays import Floats, Ints
 from hftune.config import Config
+from hftune.errors import InputError
 from hftune.formats.segments import Segments
 from hftune.metrics.bleu import Bleu
 from hftune.metrics.metric import Measured, Metric
 from hftune.metrics.oracle import oracle_rows
+from hftune.spaces.features import FeatureNames
+from hftune.spaces.forest.forest import Forest, union
+from hftune.spaces.forest.pool import ForestPool
+from hftune.spaces.forest.space import Search
 from hftune.spaces.nbest import NBest, merge, with_empty_outputs
+from hftune.spaces.pool import Pool
+from hftune.strings import Strings
 from hftune.tuning.progress import progress_bar
 
 
-def make_metric(config: Config, references: list[Segments], count: int, source: str, hint: str = "") -> Metric:
+def make_metric(config: Config, references: list[Segments], count: int, source: str, hint: str = "") -> Bleu:
     """The metric for the `count` sentences of `source`."""
     lines = [reference.aligned(count, "reference", source, hint) for reference in references]
     return Bleu(lines, config.tokenize, config.lowercase)
 
 
-def metric_for_ids(config: Config, references: list[Segments], ids: Ints, source: str) -> Metric:
+def metric_for_ids(config: Config, references: list[Segments], ids: Ints, source: str) -> Bleu:
     last = int(ids.max())
     hint = "number the sentences from 0, not 1" if ids.min() == 1 else f"give one line for each id from 0 to {last}"
     return make_metric(config, references, last + 1, source, hint)
@@ -30,8 +40,10 @@ def metric_for_ids(config: Config, references: list[Segments], ids: Ints, source
 class MeasuredLists:
     """The merged lists, with an empty output for each sentence that has no candidate."""
 
-    table: NBest
+    source: str
+    names: FeatureNames
     metric: Metric
+    table: NBest
     measured: Measured
 
     @staticmethod
@@ -39,14 +51,65 @@ class MeasuredLists:
         table = merge(_counted(load_parts(nbest), progress))
         metric = metric_for_ids(config, references, table.sentence, table.source)
         table = with_empty_outputs(table, missing_sentences(table.sentence, table.source))
-        return MeasuredLists(table, metric, metric.measure(table.texts, table.sentence))
+        return MeasuredLists(table.source, table.names, metric, table, metric.measure(table.texts, table.sentence))
+
+    def pool(self, start: Floats) -> Pool:
+        if (self.table.texts.starts == self.table.texts.ends).all():
+            message = f"all {len(self.table)} candidates are empty; check the program that wrote them"
+            raise InputError(self.source, message)
+        return Pool(self.table, self.measured, quality=self.metric.gain("sentence")(self.measured.stats))
 
     def reranked(self, w: Floats) -> Floats:
         """The statistics of the texts that `rerank` prints, by the same sums and the same rule for ties."""
         return self.measured.stats[self.table.best_rows(self.table.features.dot(w))]
 
-    def oracle(self) -> Floats:
+    def oracle(self, w: Floats) -> Floats:
         return self.measured.stats[oracle_rows(self.metric, self.measured.stats, self.table.first_rows())]
+
+
+@dataclass(frozen=True, eq=False)
+class MeasuredForests:
+    """A forest for each sentence: the union of those given for it."""
+
+    source: str
+    names: FeatureNames
+    metric: Bleu
+    forests: list[Forest]
+    search: Search
+
+    @staticmethod
+    def load(given: Forests, references: list[Segments], config: Config, progress: bool = False) -> "MeasuredForests":
+        reader, found = given.reader(), defaultdict[int, list[Forest]](list)
+        for sentence, forest in progress_bar(progress, iterable=reader, desc="reading", unit=" forests"):
+            found[sentence] += [forest] if forest else []
+        metric = metric_for_ids(config, references, np.fromiter(found, np.int64), reader.source)
+        missing_sentences(np.array([s for s in found if found[s]], np.int64), reader.source, max(found) + 1)
+        forests = [union(found[sentence]) for sentence in range(max(found) + 1)]
+        # An edge can't count the k-grams of words whose pieces lie on other edges.
+        has_pieces = metric.joiner.markers(Strings.concatenate([forest.vocabulary for forest in forests]))
+        search = Search("kbest" if has_pieces else config.search, config.search_k)
+        return MeasuredForests(reader.source, reader.names, metric, forests, search)
+
+    def pool(self, start: Floats) -> ForestPool:
+        if not any(len(forest.graph.words) for forest in self.forests):
+            raise InputError(self.source, "the forests have no words; check the program that wrote them")
+        return ForestPool(self.forests, self.metric, start, self.search)
+
+    def reranked(self, w: Floats) -> Floats:
+        texts = Strings.of(forest.best(w)[0] for forest in self.forests)
+        return self.metric.measure(texts, np.arange(len(texts))).stats
+
+    def oracle(self, w: Floats) -> Floats:
+        """The search starts from the 1-best outputs under w."""
+        return ForestPool(self.forests, self.metric, w, self.search).oracle(self.reranked(w))
+
+
+def measure(
+    candidates: Candidates, references: list[Segments], config: Config, progress: bool = False
+) -> MeasuredLists | MeasuredForests:
+    if isinstance(candidates, Forests):
+        return MeasuredForests.load(candidates, references, config, progress)
+    return MeasuredLists.load(candidates, references, config, progress)
 
 
 def _counted(parts: Iterable[NBest], progress: bool) -> Iterator[NBest]:

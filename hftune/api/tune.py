@@ -1,4 +1,4 @@
-"""Tuning weights on n-best lists."""
+"""Tuning weights on n-best lists or forests."""
 
 import os
 from dataclasses import dataclass, field
@@ -6,8 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
-from hftune.api.inputs import AnyWeights, Lists, References, load_references, load_weights, paths
-from hftune.api.scoring import MeasuredLists
+from hftune.api.inputs import AnyWeights, Candidates, Forests, References, load_references, load_weights, paths
+from hftune.api.scoring import MeasuredForests, MeasuredLists, measure
 from hftune.arrays import Floats
 from hftune.config import Config, keyword_settings, make_config, read_settings
 from hftune.errors import InputError, log
@@ -18,7 +18,6 @@ from hftune.formats.weights.vector import WeightVector
 from hftune.metrics.metric import corpus_score
 from hftune.spaces.features import FeatureNames
 from hftune.spaces.nbest import NBest
-from hftune.spaces.pool import Pool
 from hftune.tuning.train import Schedule, train
 
 _HOPELESS = 5.0  # about what unrelated sentences score
@@ -36,7 +35,8 @@ class TuneResult:
     oracle: float
     improved: bool  # if not, the weights are the starting ones
     n_sentences: int
-    n_candidates: int
+    n_candidates: int | None  # of lists
+    n_edges: int | None  # of forests
     n_features: int
     _w: Floats = field(repr=False)
     _names: FeatureNames = field(repr=False)
@@ -65,7 +65,7 @@ class TuneResult:
 
 
 def tune(
-    nbest: Lists | None = None,
+    nbest: Candidates | None = None,
     ref: References | None = None,
     init: AnyWeights | None = None,
     *,
@@ -87,7 +87,7 @@ def tune(
 
 def run(
     config: Config,
-    nbest: Lists | None = None,
+    nbest: Candidates | None = None,
     ref: References | None = None,
     init: AnyWeights | None = None,
     *,
@@ -95,26 +95,28 @@ def run(
     progress: bool,
 ) -> TuneResult:
     """Tune as configured, on the inputs given here or else on the config's, and write the output if it names one."""
-    nbest, ref, init = nbest or config.nbest, ref or config.ref, init or config.init
-    nbest = nbest if isinstance(nbest, NBest) else paths(nbest)
+    nbest = nbest or (Forests(config.forests, config.words) if config.forests else config.nbest)
+    files = _files(nbest)
+    ref, init = ref or config.ref, init or config.init
     references, initial = load_references(ref), load_weights(init) if init else None
     if config.output:
-        inputs = [config_file or "", *(one.source for one in references), *(() if isinstance(nbest, NBest) else nbest)]
+        inputs = [config_file or "", *(one.source for one in references), *files]
         if initial:  # it may be tuned in place, but not written over a file that it refers to
             inputs += {entry.source for entry in initial.entries.values()} - {initial.source}
         check_output(Path(config.output), inputs)
-    lists = MeasuredLists.load(nbest, references, config, progress)
-    table, metric = lists.table, lists.metric
-    _check_tunable(table)
-    start = WeightVector(initial, table.names, table.source).checked() if initial else np.zeros(table.names.size)
+    data = measure(nbest, references, config, progress)
+    names, metric = data.names, data.metric
+    if not names.kept():
+        raise InputError(data.source, "the candidates have no features; give them some, as in `id ||| text ||| LM= -3`")
+    start = WeightVector(initial, names, data.source).checked() if initial else np.zeros(names.size)
 
-    pool = Pool(table, lists.measured, quality=metric.gain("sentence")(lists.measured.stats))
+    pool = data.pool(start)
     jobs = config.jobs or os.cpu_count() or 1
     schedule = Schedule(config.epochs, config.seed, jobs, config.scale, config.sparse_rate, progress)
     w = train(config.learner, pool, metric, start, schedule)
 
-    before = corpus_score(metric, lists.reranked(start))
-    after = before if w is None else corpus_score(metric, lists.reranked(w))
+    before = corpus_score(metric, data.reranked(start))
+    after = before if w is None else corpus_score(metric, data.reranked(w))
     if after < before and not pool.score_spread(start):
         log.warning("the score before tuning is the first candidates', which weights on these features didn't reach")
     elif w is None or after < before:
@@ -126,13 +128,14 @@ def run(
         signature=metric.signature,
         before=before,
         after=after,
-        oracle=max(before, after, corpus_score(metric, lists.oracle())),
+        oracle=max(before, after, corpus_score(metric, data.oracle(start if w is None else w))),
         improved=w is not None,
         n_sentences=len(pool.spaces),
-        n_candidates=len(table),
-        n_features=sum(len(at) for _, at in table.names.kept()),
+        n_candidates=len(data.table) if isinstance(data, MeasuredLists) else None,
+        n_edges=sum(len(one.graph.tails) for one in data.forests) if isinstance(data, MeasuredForests) else None,
+        n_features=sum(len(at) for _, at in names.kept()),
         _w=start if w is None else w,
-        _names=table.names,
+        _names=names,
         _init=initial,
     )
     if result.oracle < _HOPELESS:
@@ -142,8 +145,7 @@ def run(
     return result
 
 
-def _check_tunable(table: NBest) -> None:
-    if (table.texts.starts == table.texts.ends).all():
-        raise InputError(table.source, f"all {len(table)} candidates are empty; check the program that wrote them")
-    if not len(table.features.ids):
-        raise InputError(table.source, "the candidates have no features; write `id ||| text ||| Name= v v`")
+def _files(candidates: Candidates) -> list[FilePath]:
+    if isinstance(candidates, Forests):
+        return [*candidates.reader().files, candidates.words or ""]
+    return [] if isinstance(candidates, NBest) else [*paths(candidates)]

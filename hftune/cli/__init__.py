@@ -7,6 +7,7 @@ import sys
 
 import click
 
+from hftune.cli.decode_nbest import decode_nbest_command
 from hftune.cli.eval import eval_command
 from hftune.cli.rerank import rerank_command
 from hftune.cli.tune import tune_command
@@ -16,7 +17,7 @@ from hftune.errors import InputError, log
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
 @click.version_option(package_name="hftune", prog_name="hftune")
 def hftune() -> None:
-    """Tune the weights of a linear model on n-best lists.
+    """Tune the weights of a linear model on n-best lists, forests or lattices.
 
     \b
     Example:
@@ -25,7 +26,7 @@ def hftune() -> None:
     """
 
 
-for command in (tune_command, rerank_command, eval_command):
+for command in (tune_command, rerank_command, eval_command, decode_nbest_command):
     hftune.add_command(command)
 
 

@@ -16,7 +16,7 @@ class _EvalCommand(options.FilesCommand):
 
     def continues(self, first: str, file: str, args: list[str]) -> bool:
         names = [arg.partition("=")[0] for arg in args]
-        if "--nbest" in names:
+        if "--nbest" in names or "--forests" in names:
             return True
         if args[-1] == "-" or not args[0].startswith("-"):  # the outputs are named elsewhere
             return file != "-"
@@ -37,6 +37,8 @@ def _unnumbered(path: str) -> str:
 @click.argument("hyp", nargs=-1)
 @options.ref_option
 @options.nbest_option
+@options.forests_option
+@options.words_option
 @click.option(
     "-w",
     "--weights",
@@ -45,7 +47,7 @@ def _unnumbered(path: str) -> str:
     callback=options.only_one,
     help="Score these weights' choices.  [default: the first candidates]",
 )
-@click.option("--oracle", is_flag=True, help="Score the best choice that the lists allow.")
+@click.option("--oracle", is_flag=True, help="Score the best choice that the lists or forests allow.")
 @options.metric_option
 @options.tokenize_option
 @options.lowercase_option
@@ -54,12 +56,14 @@ def eval_command(
     hyp: tuple[str, ...],
     ref: tuple[str, ...],
     nbest: tuple[str, ...],
+    forests: tuple[str, ...],
+    words: str | None,
     weights: str | None,
     oracle: bool,
     as_json: bool,
     **flags: Any,
 ) -> None:
-    """Score the HYP files, stdin or n-best lists against references.
+    """Score the HYP files, stdin, n-best lists or forests against references.
 
     \b
     Examples:
@@ -68,17 +72,22 @@ def eval_command(
     """
     if not ref:
         raise click.UsageError("Name the references with --ref.")
-    if nbest and hyp:
-        raise click.UsageError(f"Give either --nbest or outputs such as {hyp[0]}, not both.")
-    if (weights or oracle) and not nbest:
-        raise click.UsageError("--weights and --oracle need --nbest.")
-    if not nbest and not hyp:
+    if nbest and forests:
+        raise click.UsageError("Give either --nbest or --forests, not both.")
+    if (nbest or forests) and hyp:
+        raise click.UsageError(
+            f"Give either --{'nbest' if nbest else 'forests'} or outputs such as {hyp[0]}, not both."
+        )
+    if (weights or oracle) and not (nbest or forests):
+        raise click.UsageError("--weights and --oracle need --nbest or --forests.")
+    if not (nbest or forests or hyp):
         options.require_piped_input("an output to score")
     from hftune.api.evaluate import evaluate, evaluate_nbest
+    from hftune.api.inputs import Forests
 
     settings = {key: value for key, value in flags.items() if value is not None}
-    if nbest:
-        scores = evaluate_nbest(nbest, weights, ref=ref, oracle=oracle, **settings)
+    if nbest or forests:
+        scores = evaluate_nbest(nbest or Forests(forests, words), weights, ref=ref, oracle=oracle, **settings)
     else:
         scores = evaluate(*hyp or ["-"], ref=ref, **settings)
     if as_json:

@@ -12,6 +12,10 @@ from hftune.metrics import METRICS, TOKENIZERS
 nbest_option = click.option(
     "--nbest", metavar="FILE...", multiple=True, help="N-best lists for the same sentences, merged into one pool."
 )
+forests_option = click.option(
+    "--forests", metavar="PATH...", multiple=True, help="Forests or lattices: files, folders or globs."
+)
+words_option = click.option("--words", metavar="FILE", help="Kaldi's symbol table.  [default: words.txt beside them]")
 ref_option = click.option("--ref", metavar="FILE...", multiple=True, help="References, a line per sentence.")
 metric_option = click.option(
     "--metric", type=click.Choice(METRICS, case_sensitive=False), help="The metric.  [default: bleu]"
@@ -29,8 +33,13 @@ def only_one(ctx: click.Context, option: click.Parameter, values: tuple[str, ...
     return values[0] if values else None
 
 
+weights_option = click.option(
+    "-w", "--weights", metavar="FILE", required=True, multiple=True, callback=only_one, help="The weights."
+)
+
+
 class FilesCommand(click.Command):
-    """Lets `--nbest` and `--ref` take all the files that the shell makes of `run*.gz`."""
+    """Lets `--nbest`, `--forests` and `--ref` take all the files that the shell makes of `run*.gz`."""
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         spread: list[str] = []
@@ -38,7 +47,7 @@ class FilesCommand(click.Command):
         for arg in args:
             if arg.startswith("-") and arg != "-":
                 name, equals, value = arg.partition("=")
-                option, first = name if name in ("--nbest", "--ref") else None, value if equals else None
+                option, first = name if name in ("--nbest", "--forests", "--ref") else None, value if equals else None
             elif first is None:
                 first = arg
             elif option and self.continues(first, arg, args):

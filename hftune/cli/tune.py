@@ -16,6 +16,8 @@ if TYPE_CHECKING:
 @click.argument("config", required=False)
 @click.option("--algo", type=click.Choice(ALGORITHMS, case_sensitive=False), help="The learner.  [default: batch-mira]")
 @options.nbest_option
+@options.forests_option
+@options.words_option
 @options.ref_option
 @click.option(
     "--init",
@@ -33,7 +35,7 @@ if TYPE_CHECKING:
 @click.option("-o", "--output", metavar="FILE", help="Where to write the weights.  [default: stdout]")
 @click.option("--set", "assignments", metavar="KEY=VALUE", multiple=True, help="Any config key, such as mira.eta=0.1.")
 def tune_command(config: str | None, assignments: tuple[str, ...], **flags: object) -> None:
-    """Tune weights on n-best lists. Flags override the YAML file CONFIG.
+    """Tune weights on n-best lists or forests. Flags override the YAML file CONFIG.
 
     \b
     Example:
@@ -58,7 +60,8 @@ def tune_command(config: str | None, assignments: tuple[str, ...], **flags: obje
 
 
 def _summary(result: "TuneResult", seconds: float) -> str:
-    size = f"{result.n_sentences:,} sentences, {result.n_candidates:,} candidates, {result.n_features:,} features"
+    searched = f"{result.n_edges:,} edges" if result.n_edges else f"{result.n_candidates:,} candidates"
+    size = f"{result.n_sentences:,} sentences, {searched}, {result.n_features:,} features"
     return (
         f"{result.algo}: {size}, {seconds:.1f} s\n"
         f"{result.metric} on the tuning data ({result.signature})\n"

@@ -4,7 +4,7 @@ import codecs
 import glob
 import os
 import shutil
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,6 +16,10 @@ FilePath = str | os.PathLike[str]
 
 MAX_LINE_BYTES = 16 << 20
 _CHUNK_BYTES = 1 << 20
+
+
+class NotText(InputError):
+    pass
 
 
 class Chunk(NamedTuple):
@@ -32,6 +36,10 @@ def display(path: FilePath) -> str:
     return "<stdin>" if path == "-" else os.fspath(path)
 
 
+def display_all(paths: Sequence[FilePath]) -> str:
+    return display(paths[0]) if len(paths) == 1 else f"{display(paths[0])} (with {len(paths) - 1} more)"
+
+
 def expand(patterns: Iterable[FilePath]) -> list[str]:
     """The paths, with each glob replaced by its matches in order of name. One that matches nothing fails on opening."""
     paths: list[str] = []
@@ -40,12 +48,12 @@ def expand(patterns: Iterable[FilePath]) -> list[str]:
     return paths
 
 
-def read_chunks(path: FilePath) -> Iterator[Chunk]:
+def read_chunks(path: FilePath, longest_line: int = MAX_LINE_BYTES) -> Iterator[Chunk]:
     name, line = display(path), 1
-    for data in _read_blocks(path):
+    for data in _read_blocks(path, longest_line):
         start_of_last = data.rfind(b"\n", 0, -1) + 1
-        if len(data) - start_of_last > MAX_LINE_BYTES:
-            message = f"the line is longer than {MAX_LINE_BYTES >> 20} MiB; check the file's line ends"
+        if len(data) - start_of_last > longest_line:
+            message = f"the line is longer than {longest_line >> 20} MiB; check the file's line ends"
             raise InputError(name, message, line + data.count(b"\n", 0, start_of_last))
         data = data.removeprefix(codecs.BOM_UTF8).replace(b"\n" + codecs.BOM_UTF8, b"\n")  # `cat` keeps each file's
         chunk = Chunk(data if data.endswith(b"\n") else data + b"\n", line)
@@ -54,11 +62,11 @@ def read_chunks(path: FilePath) -> Iterator[Chunk]:
         yield chunk
 
 
-def _read_blocks(path: FilePath) -> Iterator[bytes]:
+def _read_blocks(path: FilePath, longest_line: int) -> Iterator[bytes]:
     try:
         with xopen(path, "rb", threads=0) as file:
             while data := file.read(_CHUNK_BYTES):
-                yield data + file.readline(MAX_LINE_BYTES + 1)
+                yield data + file.readline(longest_line + 1)
     except (FileNotFoundError, NotADirectoryError, IsADirectoryError, PermissionError) as error:
         raise InputError(display(path), f"{error.strerror}; check the path") from None
     except Exception as error:  # each decompressor has its own
@@ -69,10 +77,16 @@ def _check_text(name: str, chunk: Chunk) -> None:
     try:
         chunk.data.decode()
     except UnicodeDecodeError as error:
-        raise InputError(name, "this is not UTF-8 text; save the file as UTF-8", chunk.line_at(error.start)) from None
+        raise NotText(name, "this is not UTF-8 text; save the file as UTF-8", chunk.line_at(error.start)) from None
     # Only a line feed ends a line, as for sacrebleu and the decoders: real corpora hold stray carriage returns.
     if chunk.first_line == 1 and chunk.data.count(b"\n") == 1 and b"\r" in chunk.data.strip():
         raise InputError(name, "lines end in a carriage return alone; save the file with LF or CRLF line ends", 1)
+
+
+def numbered_lines(chunks: Iterable[Chunk]) -> Iterator[tuple[int, str]]:
+    """Without the white space around them."""
+    for chunk in chunks:
+        yield from enumerate((line.strip(" \t\r") for line in chunk.data.decode().split("\n")[:-1]), chunk.first_line)
 
 
 def read_text(path: FilePath) -> str:

@@ -9,13 +9,14 @@ import numpy as np
 from hftune.arrays import Bytes, Ints
 from hftune.errors import InputError, quoted
 from hftune.formats import nbest_fields
-from hftune.formats.files import Chunk, FilePath, display, read_chunks
-from hftune.formats.nbest_features import scan_groups
+from hftune.formats.files import Chunk, FilePath, display, display_all, read_chunks
+from hftune.formats.nbest_features import bad_feature, scan_groups
 from hftune.formats.nbest_fields import Fields, split_fields
 from hftune.formats.nbest_names import Namer
-from hftune.spaces.nbest import MAX_SENTENCES, MAX_VALUE, NBest, merge
+from hftune.spaces.nbest import MAX_SENTENCES, NBest, merge
 from hftune.strings import Strings
 
+_FOREST = re.compile(r'\[\w+\] \|\|\||# target \|\|\||VERSION=|\{.*"(edges|rules)"')
 _SPAN_MARKER = re.compile(r" \|\d+-\d+\|(?= |$)")
 
 
@@ -41,7 +42,7 @@ def read_nbest(paths: Sequence[FilePath]) -> NBest:
 
 
 def read_blocks(paths: Sequence[FilePath]) -> Iterator[Block]:
-    source = display(paths[0]) if len(paths) == 1 else f"{display(paths[0])} (with {len(paths) - 1} more)"
+    source = display_all(paths)
     namer = Namer()
     for path in paths:
         name, has_totals = display(path), None
@@ -57,7 +58,7 @@ def read_blocks(paths: Sequence[FilePath]) -> Iterator[Block]:
                 raise InputError(name, message, chunk.line_at(fields.start[totals.argmin()]))
             groups, fault = scan_groups(data, fields.features_start, fields.features_end)
             if fault >= 0:
-                raise InputError(name, _bad_feature(chunk.data[fault:].split(None, 1)[0]), chunk.line_at(fault))
+                raise InputError(name, bad_feature(chunk.data[fault:].split(None, 1)[0]), chunk.line_at(fault))
             features = namer.rows(name, chunk, data, fields, groups)
             texts = _texts(data, fields.text_start, fields.text_end)
             yield Block(NBest(source, namer.names, fields.sentence, texts, features), chunk, fields)
@@ -70,21 +71,14 @@ def _fields(name: str, chunk: Chunk, data: Bytes) -> Fields:
     if fault == nbest_fields.FINE:
         return fields
     line = chunk.data[position : chunk.data.index(b"\n", position)].decode()
-    if fault == nbest_fields.TOO_FEW_FIELDS:
+    if _FOREST.match(line):
+        message = "this is a forest or a lattice, not an n-best list; give it with --forests"
+    elif fault == nbest_fields.TOO_FEW_FIELDS:
         message = f"{quoted(line)} is no n-best line; write `id ||| text ||| features ||| total`"
     else:
         found = quoted(line.partition("|||")[0].strip(" \t"))
         message = f"{found} is no sentence id; number the sentences from 0, up to {MAX_SENTENCES - 1:,}"
     raise InputError(name, message, chunk.line_at(position))
-
-
-def _bad_feature(token: bytes) -> str:
-    text = token.decode()
-    if re.search(r"\d,", text):
-        return f"{quoted(text)} is not a number; write decimals with a point, and put spaces between values"
-    if re.search(r"(^|=)[-+]?(nan|inf|infinity|[\d.]+(e[-+]?\d+)?)$", text, re.IGNORECASE):
-        return f"the feature value {quoted(text)} is out of range; use a finite number within ±{MAX_VALUE:g}"
-    return f"{quoted(text)} is no feature name or number; write `Name= v v` or `name=v`, and no `|||` in the text"
 
 
 def _texts(data: Bytes, starts: Ints, ends: Ints) -> Strings:

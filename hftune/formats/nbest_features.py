@@ -1,10 +1,12 @@
 """Scanning the features of n-best lines: `Name= v v`, `name: v v`, `name=v`, or values alone."""
 
+import re
 from typing import NamedTuple
 
 import numpy as np
 
 from hftune.arrays import Bytes, Floats, Ids, Ints
+from hftune.errors import quoted
 from hftune.formats.nbest_fields import skip_spaces, token_end
 from hftune.formats.numbers import parse_number
 from hftune.kernel import kernel
@@ -32,6 +34,15 @@ def scan_groups(data: Bytes, starts: Ints, ends: Ints) -> tuple[Groups, int]:
     room = Groups(np.zeros(len(starts) + 1, np.int64), name_start, name_end, width, np.empty(most))
     n, n_values, fault = _scan_groups(data, starts, ends, room)
     return Groups(room.first, name_start[:n], name_end[:n], width[:n], room.values[:n_values]), fault
+
+
+def bad_feature(token: bytes) -> str:
+    text = token.decode()
+    if re.search(r"\d,", text):
+        return f"{quoted(text)} is not a number; write decimals with a point, and put spaces between values"
+    if re.search(r"(^|=)[-+]?(nan|inf|infinity|[\d.]+(e[-+]?\d+)?)$", text, re.IGNORECASE):
+        return f"the feature value {quoted(text)} is out of range; use a finite number within ±{MAX_VALUE:g}"
+    return f"{quoted(text)} is no feature name or number; write `Name= v v` or `name=v`, and no `|||` in the text"
 
 
 def to_rows(groups: Groups, position: Ints) -> tuple[SparseRows, int]:

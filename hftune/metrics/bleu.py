@@ -11,8 +11,8 @@ from hftune.kernel import kernel
 from hftune.metrics.gains import BackgroundGain, DocumentGain, SentenceGain, bleu
 from hftune.metrics.metric import Gain, GainKind, Measured
 from hftune.metrics.ngrams import LENGTH, ORDER, REFERENCE_LENGTH, WIDTH, count_ngrams
-from hftune.metrics.subwords import match_references
-from hftune.metrics.tokens import Tokenizer
+from hftune.metrics.subwords import Joiner
+from hftune.metrics.tokens import Tokenizer, Tokens
 from hftune.strings import Strings
 
 _BATCH = 1 << 14  # texts tokenised at a time, which bounds the memory for their words
@@ -33,17 +33,22 @@ class Bleu:
         self.signature = str(peer.get_signature())
         self._n_refs = len(references)
         self._lines = [line for lines in zip(*references, strict=True) for line in lines]
-        self._tokenizer = Tokenizer(tokenize, peer.tokenizer, lowercase)
-        self._references = self._tokenizer(Strings.of(self._lines))
+        self.joiner = Joiner(self._lines)
+        self.tokens = Tokenizer(tokenize, peer.tokenizer, lowercase)
+        self._references = self.tokens(Strings.of(self._lines))
 
     def measure(self, texts: Strings, sentence: Ints) -> Measured:
-        texts = match_references(texts, self._lines)
+        texts = self.joiner(texts)
         stats, exact = np.zeros((len(texts), WIDTH)), np.zeros(len(texts), np.bool_)
         for start in range(0, len(texts), _BATCH):
             batch = slice(start, start + _BATCH)
-            tokens = self._tokenizer(Strings(texts.data, texts.starts[batch], texts.ends[batch]))
+            tokens = self.tokens(Strings(texts.data, texts.starts[batch], texts.ends[batch]))
             count_ngrams(tokens, sentence[batch], self._references, self._n_refs, stats[batch], exact[batch])
         return Measured(stats, exact)
+
+    def references(self, sentence: int) -> Tokens:
+        first = self._references.first[sentence * self._n_refs : (sentence + 1) * self._n_refs + 1]
+        return Tokens(first - first[0], self._references.ids[first[0] : first[-1]])
 
     def scores(self, totals: Floats) -> Floats:
         return _corpus_bleu(totals)

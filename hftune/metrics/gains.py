@@ -1,53 +1,71 @@
 """Three ways to give a single sentence a BLEU score."""
 
 import math
+from abc import ABC, abstractmethod
 
 import numpy as np
 
 from hftune.arrays import Floats
 from hftune.kernel import kernel
+from hftune.metrics.metric import Formula
 from hftune.metrics.ngrams import LENGTH, ORDER, REFERENCE_LENGTH, WIDTH
 
+_DOCUMENT, _BACKGROUND, _SENTENCE = range(3)
+_NOTHING = np.zeros((1, WIDTH))
 
-class DocumentGain:
-    """Chiang (2012, §2.4): a sentence's effect on o, a decaying document of recent 1-best outputs."""
 
+class _BleuGain(ABC):
     def __init__(self, decay: float) -> None:
         self.decay = decay
         self.o = np.ones(WIDTH)
 
     def __call__(self, stats: Floats) -> Floats:
-        return _document_gain(self.o, stats)
+        return _gains(*self.formula(), stats)
+
+    @abstractmethod
+    def formula(self) -> Formula: ...
+
+    def slope(self) -> Floats:
+        """scale · BLEU(o) · [ (1/K) Σ (m/m̄ − n/n̄) + I·(ρ̄·n₁/n̄₁² − ρ/n̄₁) ], where I = 1 if ρ̄ ≥ n̄₁"""
+        return self.formula().scale * _gradient(self.o)
+
+
+class DocumentGain(_BleuGain):
+    """Chiang (2012, §2.4): a sentence's effect on o, a decaying document of recent 1-best outputs."""
+
+    def formula(self) -> Formula:
+        return Formula(_DOCUMENT, self.o, self.o.item(LENGTH), _bleu_of_sum(self.o, _NOTHING, 0))
 
     def observe(self, stats: Floats) -> None:
         self.o = self.decay * (self.o + stats)
 
 
-class BackgroundGain:
+class BackgroundGain(_BleuGain):
     """Cherry and Foster (2012): the BLEU of a decaying background with the sentence, times their reference length."""
 
-    def __init__(self, decay: float) -> None:
-        self.decay = decay
-        self.o = np.ones(WIDTH)
-
-    def __call__(self, stats: Floats) -> Floats:
-        return _background_gain(self.o, stats)
+    def formula(self) -> Formula:
+        return Formula(_BACKGROUND, self.o, self.o.item(REFERENCE_LENGTH), 0.0)
 
     def observe(self, stats: Floats) -> None:
         self.o = self.decay * self.o + stats
 
 
-class SentenceGain:
-    """BLEU with one added to every m and n (Hopkins and May 2011), on a scale from 0 to `scale`."""
+class SentenceGain(_BleuGain):
+    """BLEU with one added to every m and n (Hopkins and May 2011), on a scale from 0 to `scale`.
+
+    Only its slope has a memory: that is taken at o, the mean of the outputs so far.
+    """
 
     def __init__(self, scale: float) -> None:
-        self.scale = scale
+        super().__init__(1.0)
+        self.scale, self._count = scale, 1
 
-    def __call__(self, stats: Floats) -> Floats:
-        return self.scale * _sentence_bleu(stats)
+    def formula(self) -> Formula:
+        return Formula(_SENTENCE, self.o, self.scale, 0.0)
 
     def observe(self, stats: Floats) -> None:
-        """It has no memory."""
+        self._count += 1
+        self.o = self.o + (stats + 1 - self.o) / self._count
 
 
 @kernel
@@ -69,30 +87,34 @@ def _bleu_of_sum(o: Floats, b: Floats, row: int) -> float:
 
 
 @kernel
-def _document_gain(o: Floats, b: Floats) -> Floats:
-    """B(d) = n̄₁ · (BLEU(o + b(d)) − BLEU(o))"""
-    without = _bleu_of_sum(o, np.zeros((1, WIDTH)), 0)
-    gain = np.empty(len(b))
-    for d in range(len(b)):
-        gain[d] = o[LENGTH] * (_bleu_of_sum(o, b, d) - without)
-    return gain
-
-
-@kernel
-def _background_gain(o: Floats, b: Floats) -> Floats:
-    """G(d) = (ρ̄ + ρ) · BLEU(o + b(d))"""
-    gain = np.empty(len(b))
-    for d in range(len(b)):
-        gain[d] = (o[REFERENCE_LENGTH] + b[d, REFERENCE_LENGTH]) * _bleu_of_sum(o, b, d)
-    return gain
-
-
-@kernel
-def _sentence_bleu(b: Floats) -> Floats:
-    gain = np.empty(len(b))
-    for d in range(len(b)):
+def gain_of(gain: Formula, b: Floats, d: int) -> float:
+    """The gain of row d."""
+    kind, o, scale, baseline = gain
+    if kind == _SENTENCE:
         precisions = 1.0
         for k in range(ORDER):
             precisions *= (b[d, k] + 1) / (b[d, ORDER + k] + 1)
-        gain[d] = bleu(precisions, b[d, LENGTH], b[d, REFERENCE_LENGTH])
-    return gain
+        return scale * bleu(precisions, b[d, LENGTH], b[d, REFERENCE_LENGTH])
+    # B(d) = n̄₁ · (BLEU(o + b(d)) − BLEU(o)) for the document, and G(d) = (ρ̄ + ρ) · BLEU(o + b(d)) for the background.
+    return float(scale + (kind == _BACKGROUND) * b[d, REFERENCE_LENGTH]) * (_bleu_of_sum(o, b, d) - baseline)
+
+
+@kernel
+def _gains(kind: int, o: Floats, scale: float, baseline: float, b: Floats) -> Floats:
+    gain, gains = Formula(kind, o, scale, baseline), np.empty(len(b))
+    for d in range(len(b)):
+        gains[d] = gain_of(gain, b, d)
+    return gains
+
+
+@kernel
+def _gradient(o: Floats) -> Floats:
+    """Of BLEU, at o."""
+    score, gradient = _bleu_of_sum(o, np.zeros((1, WIDTH)), 0), np.zeros(WIDTH)
+    if score > 0:
+        for k in range(ORDER):
+            gradient[k], gradient[ORDER + k] = score / (ORDER * o[k]), -score / (ORDER * o[ORDER + k])
+        if o[REFERENCE_LENGTH] >= o[LENGTH]:
+            gradient[LENGTH] += score * o[REFERENCE_LENGTH] / o[LENGTH] ** 2
+            gradient[REFERENCE_LENGTH] = -score / o[LENGTH]
+    return gradient

@@ -13,6 +13,15 @@ class Measured(NamedTuple):
     is_reference: Bools  # (candidates,) whether the text is one of its sentence's references
 
 
+class Formula(NamedTuple):
+    """A gain as it stands now, in the form that kernels take."""
+
+    kind: int
+    o: Floats
+    scale: float
+    baseline: float
+
+
 class Gain(Protocol):
     """B(d): how good a candidate is on its own, as online learners need to know."""
 
@@ -21,6 +30,11 @@ class Gain(Protocol):
 
     def observe(self, stats: Floats) -> None:
         """Take note of the output chosen for the sentence just visited."""
+
+    def formula(self) -> Formula: ...
+
+    def slope(self) -> Floats:
+        """The gradient by the statistics. B_lin(b) = slope · b adds over the parts of a candidate."""
 
 
 class Metric(Protocol):

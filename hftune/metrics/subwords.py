@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from functools import cached_property
 
 from hftune.errors import log
 from hftune.strings import Strings
@@ -17,17 +18,32 @@ def join_subwords(text: str) -> str:
     return _BPE.sub("", text)
 
 
-def match_references(texts: Strings, references: Sequence[str]) -> Strings:
-    """The texts with their pieces joined, unless the references are in pieces too."""
-    data = texts.data.tobytes()
-    markers = [marker for marker in ("@@", "▁") if marker.encode() in data]
-    # A stray marker in a reference or two doesn't make them subwords.
-    if not markers or sum(join_subwords(line) != line for line in references) > 0.01 * len(references):
-        return texts
-    joined = Strings.of(map(join_subwords, texts))
-    if (joined.ends - joined.starts != texts.ends - texts.starts).any():
-        log.warning(
-            f"joined the subword pieces marked with {' and '.join(markers)} for scoring, as the references have none; "
-            "`hftune rerank --join-subwords` prints the joined text"
-        )
-    return joined
+class Joiner:
+    """Joins the pieces of texts, unless the references are in pieces too."""
+
+    def __init__(self, references: Sequence[str]) -> None:
+        self._references = references
+        self._warned = False
+
+    def markers(self, texts: Strings) -> list[str]:
+        """Those that the texts may hold and the references don't."""
+        data = texts.data.tobytes()
+        markers = [marker for marker in ("@@", "▁") if marker.encode() in data]
+        return markers if markers and not self._references_are_pieces else []
+
+    def __call__(self, texts: Strings) -> Strings:
+        if not (markers := self.markers(texts)):
+            return texts
+        joined = Strings.of(map(join_subwords, texts))
+        if not self._warned and (joined.ends - joined.starts != texts.ends - texts.starts).any():
+            self._warned = True
+            log.warning(
+                f"joined the subword pieces marked with {' and '.join(markers)} for scoring, as the references have "
+                "none; `hftune rerank --join-subwords` prints the joined text"
+            )
+        return joined
+
+    @cached_property
+    def _references_are_pieces(self) -> bool:
+        # A stray marker in a reference or two doesn't make them subwords.
+        return sum(join_subwords(line) != line for line in self._references) > 0.01 * len(self._references)

@@ -1,6 +1,7 @@
 """Text to token ids, through sacrebleu's tokenisers."""
 
 from collections.abc import Callable
+from threading import Lock
 from typing import NamedTuple
 
 import numpy as np
@@ -16,35 +17,43 @@ class Tokens(NamedTuple):
     first: Ints  # (texts + 1,) offsets into ids
     ids: Ids
 
+    def take(self, texts: Ids) -> "Tokens":
+        return Tokens(*gather(self.ids, self.first[texts], self.first[texts + 1]))
+
 
 class Tokenizer:
-    """Gives equal tokens equal ids, across calls."""
+    """Gives equal tokens equal ids, across calls and threads."""
 
     def __init__(self, name: str, tokenize: Callable[[str], str], lowercase: bool) -> None:
         self._by_word = name in _WORD_BY_WORD
         self._tokenize = tokenize
         self._lowercase = lowercase
-        self._units = Vocabulary()  # words or lines, as they stand in the text
-        self._of_unit = Tokens(np.zeros(1, np.int64), np.empty(0, np.int32))
+        self._words = Vocabulary()  # as they stand in the text
+        self._of_word = Tokens(np.zeros(1, np.int64), np.empty(0, np.int32))
         self._token_ids: dict[str, int] = {}
+        self._lock = Lock()
 
     def __call__(self, texts: Strings) -> Tokens:
-        first_unit, units = texts.words() if self._by_word else (np.arange(len(texts) + 1), texts)
-        known = len(self._units)
-        unit_ids = self._units.intern(units)
-        self._learn(self._units.strings(known))
-        first, ids = gather(self._of_unit.ids, self._of_unit.first[unit_ids], self._of_unit.first[unit_ids + 1])
-        return Tokens(first[first_unit], ids)
+        if not self._by_word:
+            lines = Vocabulary()
+            line_ids = lines.intern(texts)
+            with self._lock:
+                return self._tokens(lines.strings()).take(line_ids)
+        first_word, words = texts.words()
+        with self._lock:
+            known = len(self._words)
+            word_ids = self._words.intern(words)
+            if len(self._words) > known:
+                old, new = self._of_word, self._tokens(self._words.strings(known))
+                self._of_word = Tokens(np.append(old.first, old.first[-1] + new.first[1:]), np.append(old.ids, new.ids))
+        first, ids = self._of_word.take(word_ids)
+        return Tokens(first[first_word], ids)
 
-    def _learn(self, units: Strings) -> None:
+    def _tokens(self, units: Strings) -> Tokens:
         ids: list[int] = []
         lengths = np.empty(len(units), np.int64)
         for i, unit in enumerate(units):
             tokens = self._tokenize((unit.lower() if self._lowercase else unit).rstrip()).split()
             ids += [self._token_ids.setdefault(token, len(self._token_ids)) for token in tokens]
             lengths[i] = len(tokens)
-        old = self._of_unit
-        self._of_unit = Tokens(
-            np.concatenate([old.first[:-1], old.first[-1] + offsets(lengths)]),
-            np.concatenate([old.ids, np.array(ids, np.int32)]),
-        )
+        return Tokens(offsets(lengths), np.array(ids, np.int32))

@@ -14,8 +14,9 @@ class FeatureNames:
     notation: Notation = "moses"
     groups: list[tuple[str, range]] = field(default_factory=list)  # in order of first appearance
     size: int = 0
-    universal: set[str] = field(default_factory=set)  # names that every candidate has
+    universal: set[str] = field(default_factory=set)  # names that every candidate has, or in forests most edges
     left_out: set[str] = field(default_factory=set)  # names of per-word scores, which take no weight
+    is_ordered: bool = True  # whether the order of the features is one that their user knows
 
     def add(self, name: str, width: int) -> None:
         self.groups.append((name, range(self.size, self.size + width)))

@@ -1,5 +1,6 @@
 """N-best lists with their metric statistics, laid out for searching."""
 
+from functools import cached_property
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -11,8 +12,8 @@ from hftune.metrics.metric import Gain, Measured
 from hftune.spaces.envelope import sum_envelopes, upper_envelope
 from hftune.spaces.nbest import NBest
 from hftune.spaces.space import Candidate, Envelope
-from hftune.spaces.sparse import SparseRows, add_products
-from hftune.spaces.spread import spreads
+from hftune.spaces.sparse import SparseRows, SparseVector, add_products
+from hftune.spaces.spread import score_spread, spreads
 
 
 class _Layout(NamedTuple):
@@ -27,7 +28,7 @@ class _Layout(NamedTuple):
 
 
 class Pool:
-    """A `Corpus` of lists. The table must be in order of id, with a candidate for every sentence."""
+    """A `TuningSet` of lists. The table must be in order of id, with a candidate for every sentence."""
 
     def __init__(self, nbest: NBest, measured: Measured, quality: Floats) -> None:
         self.features = nbest.features
@@ -41,7 +42,6 @@ class Pool:
         return PoolRanking(self, _all_scores(self.layout, w))
 
     def beats_chance(self, w: Floats) -> bool:
-        """Whether the 1-best candidates are better, in all, than the average ones."""
         quality = self.layout.quality
         means = np.add.reduceat(quality, self.first_row[:-1]) / np.diff(self.first_row)
         return bool(quality[_best_rows(self.layout, self.rank(w).scores)].sum() > means.sum())
@@ -50,9 +50,7 @@ class Pool:
         return spreads(self.features, self.first_row, len(self.is_dense))
 
     def score_spread(self, w: Floats) -> float:
-        n = len(self.stats)
-        scores = SparseRows(np.arange(n + 1), np.zeros(n, np.int32), self.features.dot(w))
-        return float(spreads(scores, self.first_row, 1)[0])
+        return score_spread(self.features.dot(w), self.first_row)
 
 
 class PoolRanking(NamedTuple):
@@ -90,6 +88,22 @@ class NBestList:
     def reference(self, w: Floats, gain: Gain) -> Candidate | None:
         rows = np.flatnonzero(self._is_reference)
         return self._candidate(rows[self._scores(w)[rows].argmax()], gain(self._stats)) if len(rows) else None
+
+    def covariance(self, w: Floats, gain: Gain, temperature: float, tau: float) -> SparseVector:
+        sigma = self._scores(w) / temperature
+        sigma -= sigma.max()
+        p = np.exp(sigma)
+        p /= p.sum()
+        gains = gain(self._stats) - tau * sigma
+        ids, rows = self._renumbered
+        return SparseVector(ids, rows.weighted_sum(p * (gains - p @ gains), len(ids)))
+
+    @cached_property
+    def _renumbered(self) -> tuple[Ids, SparseRows]:
+        """The sentence's features, and its rows in terms of those alone."""
+        first = self._features.first[self._start : self._start + len(self._stats) + 1]
+        ids, local = np.unique(self._features.ids[first[0] : first[-1]], return_inverse=True)
+        return ids, SparseRows(first - first[0], local.astype(np.int32), self._features.values[first[0] : first[-1]])
 
     def _scores(self, w: Floats) -> Floats:
         scores = np.zeros(len(self._quality))

@@ -6,7 +6,7 @@ No search wins by a tie: among candidates with equal scores it returns the one t
 from collections.abc import Sequence
 from typing import NamedTuple, Protocol
 
-from hftune.arrays import Floats
+from hftune.arrays import Bools, Floats
 from hftune.metrics.metric import Gain
 from hftune.spaces.sparse import SparseVector
 
@@ -32,6 +32,9 @@ class SearchSpace(Protocol):
     def reference(self, w: Floats, gain: Gain) -> Candidate | None:
         """The model's best derivation of a reference, if there is one."""
 
+    def covariance(self, w: Floats, gain: Gain, temperature: float, tau: float) -> SparseVector:
+        """Cov(B − τσ, h) under P(d) ∝ exp σ(d), where σ = w·h / temperature."""
+
 
 class Envelope(NamedTuple):
     """The summed statistics of the 1-best outputs along a line w + γu."""
@@ -56,3 +59,20 @@ class Corpus(Protocol):
     def spaces(self) -> Sequence[SearchSpace]: ...
 
     def rank(self, w: Floats) -> Ranking: ...
+
+
+class TuningSet(Corpus, Protocol):
+    """A corpus that also knows the scale of its features."""
+
+    @property
+    def is_dense(self) -> Bools:
+        """By feature, whether most candidates have it."""
+
+    def feature_spreads(self) -> Floats:
+        """How much each feature varies among a sentence's candidates, or 0 if it never does."""
+
+    def score_spread(self, w: Floats) -> float:
+        """Likewise for the model score."""
+
+    def beats_chance(self, w: Floats) -> bool:
+        """Whether the 1-best candidates are better, in all, than the average ones."""

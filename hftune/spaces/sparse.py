@@ -1,10 +1,11 @@
 """Sparse feature vectors. Every operation costs the features touched, never the size of the model."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from hftune.arrays import Bools, Floats, Ids, Ints, gather
+from hftune.arrays import Bools, Floats, Ids, Ints, gather, offsets
 from hftune.kernel import kernel
 
 
@@ -39,6 +40,13 @@ class SparseRows(NamedTuple):
     ids: Ids
     values: Floats
 
+    @staticmethod
+    def concatenate(parts: Sequence["SparseRows"]) -> "SparseRows":
+        first, ids, values = zip(*parts, strict=True)
+        return SparseRows(
+            offsets(np.concatenate(list(map(np.diff, first)))), np.concatenate(ids), np.concatenate(values)
+        )
+
     def row(self, i: int) -> SparseVector:
         start, end = self.first.item(i), self.first.item(i + 1)
         return SparseVector(self.ids[start:end], self.values[start:end])
@@ -58,6 +66,10 @@ class SparseRows(NamedTuple):
         add_products(self.first, self.ids, self.values, w, scores)
         return scores
 
+    def weighted_sum(self, factors: Floats, size: int) -> Floats:
+        """Σ factor · row, as a dense vector."""
+        return _weighted_sum(self.first, self.ids, self.values, factors, size)
+
 
 @kernel
 def add_products(first: Ints, ids: Ids, values: Floats, w: Floats, scores: Floats) -> None:
@@ -67,6 +79,15 @@ def add_products(first: Ints, ids: Ids, values: Floats, w: Floats, scores: Float
         for k in range(np.uint64(first[row]), np.uint64(first[row + 1])):
             score += values[k] * w[np.uint32(ids[k])]
         scores[row] = score
+
+
+@kernel
+def _weighted_sum(first: Ints, ids: Ids, values: Floats, factors: Floats, size: int) -> Floats:
+    total = np.zeros(size)
+    for row in range(len(factors)):
+        for k in range(np.uint64(first[row]), np.uint64(first[row + 1])):
+            total[np.uint32(ids[k])] += factors[row] * values[k]
+    return total
 
 
 @kernel

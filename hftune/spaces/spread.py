@@ -26,6 +26,12 @@ def spreads(rows: SparseRows, first_row: Ints, size: int) -> Floats:
     return result
 
 
+def score_spread(scores: Floats, first_row: Ints) -> float:
+    return float(
+        spreads(SparseRows(np.arange(len(scores) + 1), np.zeros(len(scores), np.int32), scores), first_row, 1)[0]
+    )
+
+
 @kernel
 def _sentence_spreads(
     first: Ints, ids: Ids, values: Floats, first_row: Ints, size: int, out_ids: Ids, out: Floats

@@ -9,7 +9,7 @@ from hftune.arrays import Floats
 from hftune.learners.learner import Learner, Task
 from hftune.metrics.metric import Metric, corpus_score
 from hftune.spaces.nbest import MAX_VALUE
-from hftune.spaces.pool import Pool
+from hftune.spaces.space import TuningSet
 from hftune.tuning.progress import progress_bar
 
 # Hope and fear add the gain to the model score, so the length of the starting weights matters, though a decoder's is
@@ -27,7 +27,7 @@ class Schedule(NamedTuple):
     progress: bool
 
 
-def train(learner: Learner, pool: Pool, metric: Metric, start: Floats, schedule: Schedule) -> Floats | None:
+def train(learner: Learner, pool: TuningSet, metric: Metric, start: Floats, schedule: Schedule) -> Floats | None:
     """The learner's best weights on the pool, or None if none beats `start`. Ties count against both."""
     spreads, start_spread = pool.feature_spreads(), pool.score_spread(start)
     varies = spreads > 1 / MAX_VALUE

@@ -1,6 +1,7 @@
 """From named weights to a vector over the lists' features, and back."""
 
 import itertools
+import re
 
 import numpy as np
 
@@ -19,15 +20,22 @@ class WeightVector:
         self._vector: Floats = np.empty(0)
         self._n_groups = 0
         self._used: set[str] = set()
+        if UNNAMED in weights.entries and not names.is_ordered:
+            raise weights.entries[UNNAMED].error(f"the features of {lists} have no order; give each weight its name")
+
+    @property
+    def matches(self) -> bool:
+        """Whether a weight has been found for any feature yet."""
+        return bool(self._used)
 
     def so_far(self) -> Floats:
-        if self._n_groups < len(self._names.groups):
-            vector = np.append(self._vector, np.zeros(self._names.size - len(self._vector)))
-            for name, positions in self._names.groups[self._n_groups :]:
-                values = self._values(name, positions)
-                vector[positions.start : positions.start + len(values)] = values
-            self._vector, self._n_groups = vector, len(self._names.groups)
-        return self._vector
+        if self._names.size > len(self._vector):
+            self._vector = np.append(self._vector, np.zeros(self._names.size))
+        for name, positions in self._names.groups[self._n_groups :]:
+            if values := self._values(name, positions):
+                self._vector[positions.start : positions.start + len(values)] = values
+        self._n_groups = len(self._names.groups)
+        return self._vector[: self._names.size]
 
     def checked(self) -> Floats:
         """The vector, once all names are known and the weights are found to fit them."""
@@ -40,9 +48,15 @@ class WeightVector:
         for name in self._names.left_out & self._used:
             raise InputError(self._weights.source, f"{name} has a value for each word; remove its weights")
         names = [name for name, _ in self._names.kept()]
+        wholes = {name for name, positions in self._names.kept() if len(positions) > 1}
+        for name in self._used if wholes else ():
+            if (part := self._part_of(name)) and part[0] in wholes:
+                message = f"it has both {part[0]} and {name}, which are one feature; write it the same way everywhere"
+                raise InputError(self._lists, message)
         if not self._used:
             found = f"none of the weights ({listed(list(entries))}) names a feature of {self._lists} ({listed(names)})"
-            remedy = "use the lists' names, in the same letter case, or give numbers alone, in the lists' order"
+            alone = ", or give numbers alone, in the lists' order" if self._names.is_ordered else ""
+            remedy = f"use those names, in the same letter case{alone}"
             raise InputError(self._weights.source, f"{found}; {remedy}")
         unweighted = [name for name in names if name in self._names.universal and name not in self._used]
         unused = {name.casefold(): name for name in entries if name not in self._used}
@@ -65,7 +79,9 @@ class WeightVector:
         everything = vector.tolist()
         for name, positions in self._names.kept():
             group, keys = everything[positions.start : positions.stop], self._keys(name, positions)
-            if keys:
+            if len(positions) == 1 and (part := self._part_of(name)):
+                values.setdefault(part[0], list(self._weights.entries[part[0]].values))[part[1]] = group[0]
+            elif keys:
                 rest = iter(group)
                 values |= {key: [next(rest) for _ in self._weights.entries[key].values] for key in keys}
             elif name in self._names.universal or any(group):
@@ -80,10 +96,29 @@ class WeightVector:
         first = 0 if f"{name}_0" in entries else 1
         return list(itertools.takewhile(entries.__contains__, (f"{name}_{i}" for i in itertools.count(first))))
 
+    def _part_of(self, name: str) -> tuple[str, int] | None:
+        """The other way round: the entry with several values of which `Name_2` is one, and its index there."""
+        whole, _, number = name.rpartition("_")
+        entry = self._weights.entries.get(whole)
+        if (
+            not entry
+            or len(entry.values) < 2
+            or name in self._weights.entries
+            or not re.fullmatch("[0-9]{1,9}", number)
+        ):
+            return None
+        if not 1 <= int(number) <= len(entry.values):
+            found = f"{whole} has the weights 1 to {len(entry.values)}, but {self._lists} has {name}"
+            raise entry.error(f"{found}; give one weight for each value")
+        return whole, int(number) - 1
+
     def _values(self, name: str, positions: range) -> tuple[float, ...]:
         entries = self._weights.entries
         if UNNAMED in entries:
             return entries[UNNAMED].values[positions.start : positions.stop]
+        if len(positions) == 1 and (part := self._part_of(name)):
+            self._used.update([name, part[0]])
+            return (entries[part[0]].values[part[1]],)
         keys = self._keys(name, positions)
         values = tuple(value for key in keys for value in entries[key].values)
         if keys and len(values) != len(positions):

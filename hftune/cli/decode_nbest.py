@@ -1,0 +1,32 @@
+"""`hftune decode-nbest`"""
+
+import click
+
+from hftune.cli import options
+
+
+@click.command("decode-nbest")
+@click.argument("forests", nargs=-1)
+@options.weights_option
+@click.option("-k", type=click.IntRange(1), default=100, metavar="N", help="Lines for each forest.  [default: 100]")
+@click.option("--unique", is_flag=True, help="Print each text once, with its best derivation.")
+@options.words_option
+def decode_nbest_command(forests: tuple[str, ...], weights: str, k: int, unique: bool, words: str | None) -> None:
+    """Print the best derivations of FORESTS as an n-best list. Reads files, folders, a YAML config's forests, or stdin.
+
+    \b
+    Example:
+      hftune decode-nbest -w tuned.weights -k 10 --unique forests/ > test.nbest
+    """
+    if not forests:
+        options.require_piped_input("a file of forests")
+    from hftune.api.decode import decode_nbest
+    from hftune.api.inputs import Forests
+    from hftune.config import make_config, read_settings
+
+    if len(forests) == 1 and forests[0].lower().endswith((".yaml", ".yml")):
+        config = make_config(read_settings(forests[0]))
+        given = Forests(config.forests, words or config.words)
+    else:
+        given = Forests(forests or "-", words)
+    options.print_text(decode_nbest(given, weights, k, unique=unique), end="\n")

@@ -1,0 +1,67 @@
+"""What cdec's --show_cfg_search_space prints: `[head] ||| target ||| source ||| features`, an edge a line."""
+
+import re
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+
+from hftune.errors import InputError, quoted
+from hftune.formats.files import Chunk
+from hftune.formats.forests.draft import Draft
+from hftune.formats.forests.edge_lines import EdgeLines
+from hftune.formats.forests.sections import sections
+from hftune.spaces.forest.build import Edges
+from hftune.strings import Vocabulary
+
+_EDGE = re.compile(rb"(?m)^[ \t]*\[[^\s\]]+\][ \t]*\|\|\|")
+BEGINNING = re.compile(rb"(.*\n\s*)?\[[^\s\]]+\][ \t]*\|\|\|")
+_AFTER_GOAL = re.compile(rb"\n[ \t]*\[Goal(?:_\d+)?\].*\n(?=\s*\S)(?!\s*\[Goal(?:_\d+)?\])")
+_GOAL, _NODE = re.compile(r"\[Goal(_\d+)?\]"), re.compile(r"\[[^\s\]]+_\d+\]")
+_OPEN, _CLOSE = b"[]"
+
+
+def read(path: str, chunks: Iterable[Chunk]) -> Iterator[Draft | None]:
+    """On stdout, cdec prints each sentence's best output before its forest, and just a blank line if it has none."""
+    has_outputs = False
+    for section in sections(path, chunks, _AFTER_GOAL):
+        start = match.start() if (match := _EDGE.search(section.data)) else len(section.data)
+        outputs = section.data[:start].split(b"\n")[:-1]
+        has_outputs |= section.first_line == 1 and any(map(bytes.strip, outputs))
+        for i, output in enumerate(outputs):
+            if output.strip() and not (has_outputs and match and i == len(outputs) - 1):
+                message = f"{quoted(output.decode())} is neither an edge nor the output before a forest"
+                raise InputError(path, f"{message}; if the file was cut short, write it again", section.first_line + i)
+        yield from [None] * (len(outputs) - 1) * has_outputs
+        lines = EdgeLines.split(path, Chunk(section.data[start:], section.line_at(start)))
+        yield _draft(lines, is_first=section.first_line == 1)
+    yield from [None] * (section.data.count(b"\n", len(section.data.rstrip())) - 1) * has_outputs
+
+
+def _draft(lines: EdgeLines, is_first: bool) -> Draft:
+    labels = lines.field(0)
+    is_label = (lines.data[labels.starts] == _OPEN) & (lines.data[labels.ends - 1] == _CLOSE)
+    for row in np.flatnonzero((lines.n_fields < 3) | (lines.n_fields > 5) | ~is_label):
+        raise lines.malformed(row, "an edge, `[head] ||| target ||| source ||| features`")
+    # Numbered first, the heads are the nodes, and the tokens after them are the words.
+    tokens = Vocabulary()
+    heads, n_nodes = tokens.intern(labels).astype(np.int64), len(tokens)
+    first_item, target = lines.field(1).words()
+    ids, words = tokens.intern(target).astype(np.int64), tokens.strings(n_nodes)
+    for word in np.flatnonzero(words.data[words.starts] == _OPEN).tolist():
+        if _NODE.fullmatch(words[word]):
+            row = np.searchsorted(first_item, (ids == n_nodes + word).argmax(), "right") - 1
+            raise lines.error(row, f"the node {quoted(words[word])} is missing; give it an edge, or remove this one")
+    is_tail = ids < n_nodes
+    goal = heads.item(-1)
+    if not _GOAL.fullmatch(labels[-1]):
+        # cdec never does this. Another root is believed in a file of one forest, if it alone is above all the rest.
+        goals = [node for node in range(n_nodes) if _GOAL.fullmatch(tokens.strings()[node])]
+        goals = goals or np.setdiff1d(heads, ids[is_tail]).tolist() or [goal]
+        if len(goals) > 1 or not is_first or not is_tail.any():
+            raise lines.error(-1, "the forest ends without a [Goal] edge; if the file was cut short, write it again")
+        goal = goals[0]
+    n_tails = np.diff(np.append(0, np.cumsum(is_tail))[first_item])
+    source = np.maximum(0.0, np.diff(lines.field(2).words()[0]) - n_tails)
+    edges = Edges(heads, first_item, np.where(is_tail, ids, ~(ids - n_nodes)), goal)
+    place = lines.place(lines.numbers.item(-1))
+    return Draft(place, edges, words.take(np.arange(len(words))), lines.features(3), source)

@@ -1,0 +1,109 @@
+"""Lines with fields between `|||`, in which cdec and Moses write an edge each."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from hftune.arrays import Bytes, Ints
+from hftune.errors import InputError, quoted
+from hftune.formats.files import Chunk
+from hftune.formats.forests.draft import NamedValues, Place
+from hftune.formats.nbest_features import bad_feature, scan_groups
+from hftune.formats.nbest_fields import field_end, skip_spaces
+from hftune.formats.numbers import is_digit
+from hftune.kernel import kernel
+from hftune.strings import Strings, is_space
+
+_LINE_FEED, _ZERO = b"\n0"
+_FIELDS = 4
+
+
+@dataclass(frozen=True, eq=False)
+class EdgeLines:
+    """The lines that aren't blank. A field that a line lacks is empty."""
+
+    path: str
+    data: Bytes
+    numbers: Ints
+    n_fields: Ints
+    starts: Ints  # (fields, lines), like ends
+    ends: Ints
+
+    @staticmethod
+    def split(path: str, section: Chunk) -> "EdgeLines":
+        data = np.frombuffer(bytearray(section.data), np.uint8)  # writable, like every array that kernels get
+        return EdgeLines(path, data, *_split(data, section.first_line))
+
+    def take(self, rows: Ints) -> "EdgeLines":
+        bounds = self.starts.take(rows, axis=1), self.ends.take(rows, axis=1)
+        return EdgeLines(self.path, self.data, self.numbers[rows], self.n_fields[rows], *bounds)
+
+    def field(self, i: int) -> Strings:
+        return Strings(self.data, self.starts[i], self.ends[i])
+
+    def place(self, line: int) -> Place:
+        return Place(self.path, line, self.numbers)
+
+    def error(self, row: int | np.integer, message: str) -> InputError:
+        return InputError(self.path, message, self.numbers.item(row))
+
+    def malformed(self, row: int | np.integer, form: str) -> InputError:
+        line = self.data[self.starts[0, row] : self.ends[-1, row]].tobytes().decode().strip()
+        return self.error(row, f"{quoted(line)} is not {form}; if the file was cut short, write it again")
+
+    def features(self, i: int) -> NamedValues:
+        groups, fault = scan_groups(self.data, self.starts[i], self.ends[i])
+        if fault >= 0:
+            row = np.searchsorted(self.starts[i], fault, "right") - 1
+            raise self.error(row, bad_feature(self.data[fault : self.ends[i, row]].tobytes().split(None, 1)[0]))
+        for group in np.flatnonzero((groups.width != 1) | (groups.name_start == groups.name_end)):
+            row = np.searchsorted(groups.first, group, "right") - 1
+            raise self.error(row, "a feature lacks its name or its value; write each as `name=v`")
+        names = Strings(self.data, groups.name_start, groups.name_end)
+        return NamedValues(groups.first, names, np.arange(len(names), dtype=np.int32), groups.values)
+
+
+def whole_numbers(strings: Strings) -> Ints:
+    """The number that each string is, or -1."""
+    return _whole_numbers(strings.data, strings.starts, strings.ends)
+
+
+@kernel
+def _whole_numbers(data: Bytes, starts: Ints, ends: Ints) -> Ints:
+    numbers = np.full(len(starts), -1)
+    for i in range(len(starts)):
+        p, number = starts[i], 0
+        while p < ends[i] and is_digit(data[p]):
+            p, number = p + 1, min(10 * number + (data[p] - _ZERO), 10**17)
+        if starts[i] < p == ends[i]:
+            numbers[i] = number
+    return numbers
+
+
+@kernel
+def _split(data: Bytes, line: int) -> tuple[Ints, Ints, Ints, Ints]:
+    most = 0
+    for byte in data:
+        most += byte == _LINE_FEED
+    numbers, n_fields = np.empty(most, np.int64), np.empty(most, np.int64)
+    starts, ends = np.empty((_FIELDS, most), np.int64), np.empty((_FIELDS, most), np.int64)
+    n = p = 0
+    while p < len(data):
+        i = 0
+        while True:
+            stop = end = field_end(data, p)
+            p = skip_spaces(data, p, end)
+            while end > p and is_space(data[end - 1]):
+                end -= 1
+            if i < _FIELDS:
+                starts[i, n], ends[i, n] = p, end
+            i += 1
+            if data[stop] == _LINE_FEED:
+                break
+            p = stop + 3
+        for lacking in range(i, _FIELDS):
+            starts[lacking, n] = ends[lacking, n] = stop
+        numbers[n], n_fields[n] = line, i
+        n += i > 1 or end > p
+        p, line = stop + 1, line + 1
+    return numbers[:n], n_fields[:n], starts[:, :n].copy(), ends[:, :n].copy()

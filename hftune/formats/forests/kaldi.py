@@ -1,0 +1,98 @@
+"""Kaldi's text archives of lattices: a key, then arcs `from to word graph,acoustic` and final states, then a blank."""
+
+import math
+import os
+import re
+from collections.abc import Iterable, Iterator
+from functools import cache
+from typing import NamedTuple
+
+from hftune.errors import InputError, quoted
+from hftune.formats.files import Chunk, FilePath, display, numbered_lines, read_chunks
+from hftune.formats.forests.draft import Draft
+from hftune.formats.forests.lattice import END, Lattice
+from hftune.formats.forests.paths import SYMBOL_TABLE
+
+_COSTS = r"([^\s,]+),([^\s,]+)(?:,[0-9_]*)?"
+# A lattice that isn't compact has a transition id before the word.
+_ARC = re.compile(
+    rf"([0-9]{{1,18}})\s+([0-9]{{1,18}})\s+(?:[0-9]+\s+(?=[^\s,]+(?:\s|$)))?(\S+)(?:\s+{_COSTS})?", re.ASCII
+)
+_FINAL = re.compile(rf"([0-9]{{1,18}})(?:\s+{_COSTS})?", re.ASCII)
+BEGINNING = re.compile(
+    rb"([^\s#][^|\n]*+\n\s*+)+?[0-9]+[ \t]+([0-9]+[ \t]+[0-9]+\s*\n|(\S+[ \t]+){0,3}[-+.\w]+,[-+.\w]+)"
+)
+_REMEDY = "if the file was cut short, write it again"
+
+
+class Symbols(NamedTuple):
+    source: str
+    words: dict[str, str]  # by id
+
+
+class SymbolTables:
+    def __init__(self, given: FilePath | None) -> None:
+        self._given, self._read = given, cache(_read_symbols)
+
+    def of(self, lattices: str) -> Symbols | None:
+        """The table that was given, or else the one beside the file."""
+        beside = os.path.join(os.path.dirname(lattices), SYMBOL_TABLE)
+        path = self._given or (beside if lattices != "-" and os.path.isfile(beside) else None)
+        return self._read(os.fspath(path)) if path else None
+
+
+def _read_symbols(path: str) -> Symbols:
+    words = {}
+    for number, text in numbered_lines(read_chunks(path)):
+        if match := re.fullmatch(r"(\S+)\s+([0-9]+)", text, re.ASCII):
+            words[match[2]] = match[1]
+        elif text:
+            raise InputError(display(path), f"{quoted(text)} is no symbol; write `word id`", number)
+    return Symbols(display(path), words)
+
+
+def read(path: str, chunks: Iterable[Chunk], symbols: Symbols | None) -> Iterator[Draft | None]:
+    key_line, is_closed = 0, True
+    lines: list[tuple[int, re.Match[str]]] = []
+    for number, text in numbered_lines(chunks):
+        match = _ARC.fullmatch(text) or _FINAL.fullmatch(text)
+        if match and key_line and not (is_closed and text.isdigit()):  # a key may be a number too
+            lines.append((number, match))
+        elif text and (match is None or text.isdigit()) and (is_closed or not text[0].isdigit()):
+            if key_line:
+                yield _draft(path, key_line, lines, symbols, is_closed)
+            key_line, lines = number, []
+        elif text:
+            form = "`from to word graph,acoustic,ids` after a line with the utterance's key"
+            raise InputError(path, f"{quoted(text)} is no arc, {form}; {_REMEDY}", number)
+        is_closed = not text
+    yield _draft(path, key_line, lines, symbols, is_closed)
+
+
+def _draft(
+    path: str, key_line: int, lines: list[tuple[int, re.Match[str]]], symbols: Symbols | None, is_closed: bool
+) -> Draft | None:
+    if not lines:
+        if not is_closed:
+            raise InputError(path, f"no lattice follows the key; {_REMEDY}", key_line)
+        return None
+    lattice, states = Lattice(path, lines[-1][0]), {int(match[1]) for _, match in lines}
+    lattice.add(key_line, None, int(lines[0][1][1]))
+    for number, match in lines:
+        *_, graph, acoustic = match.groups()
+        try:
+            scores = {"graph": -float(graph or 0), "acoustic": -float(acoustic or 0)}
+        except ValueError:
+            raise InputError(path, f"{quoted(f'{graph},{acoustic}')} are not two costs; {_REMEDY}", number) from None
+        if match.re is _FINAL:
+            if set(scores.values()) != {-math.inf}:  # which is how a dead end is written
+                lattice.add(number, int(match[1]), END, "", scores)
+            continue
+        end, word = int(match[2]), match[3]
+        if end not in states and not is_closed:
+            raise InputError(path, f"the state {end} is missing; {_REMEDY}", number)
+        if symbols and word.isdigit() and word not in symbols.words and word != "0":
+            raise InputError(path, f"{symbols.source} has no word {word}; give the lattice's own table", number)
+        word = "" if word == "0" else symbols.words.get(word, word) if symbols else word
+        lattice.add(number, int(match[1]), end, word, scores)
+    return lattice.draft(END)

@@ -1,0 +1,82 @@
+"""Giving the features of forests their places in the weight vector."""
+
+import numpy as np
+
+from hftune.arrays import Floats, Ids, Ints
+from hftune.formats.forests.draft import WORD_COUNT, Draft
+from hftune.kernel import kernel
+from hftune.spaces.features import FeatureNames
+from hftune.spaces.forest.build import MalformedForest, build
+from hftune.spaces.forest.forest import Forest
+from hftune.spaces.nbest import MAX_VALUE
+from hftune.spaces.sparse import SparseRows
+from hftune.strings import Vocabulary
+
+# What is kept of each feature, across forests.
+_COUNT, _LAST_EDGE, _LOCAL_ID = range(3)
+
+
+class Namer:
+    """Every feature has one value, and its position is its number in `spellings`."""
+
+    def __init__(self) -> None:
+        self.names = FeatureNames("cdec", is_ordered=False)
+        self.spellings = Vocabulary()
+        self._table: Ints = np.zeros((0, 3), np.int64)
+        self._n_edges = self._n_with_features = 0
+
+    def forest(self, draft: Draft) -> Forest:
+        first, values = draft.features.first, draft.features.values
+        positions = self.spellings.intern(draft.features.names).take(draft.features.labels)
+        for name in self.spellings.strings(self.names.size):
+            self.names.add(name, 1)
+        if self.names.size > len(self._table):
+            self._table = np.vstack([self._table, np.zeros((self.names.size, 3), np.int64)])
+        feature_ids, fault = _distinct(first, positions, values, self._table, self._n_edges)
+        if fault >= 0:
+            name, edge = self.names.groups[positions[fault]][0], int(np.searchsorted(first, fault, "right")) - 1
+            if abs(values[fault]) <= MAX_VALUE:
+                raise draft.place.error(f"{name} occurs twice on the edge; give each feature its own name", edge)
+            raise draft.place.error(f"{name} is {values[fault]:g}; use a finite number within ±{MAX_VALUE:g}", edge)
+        self._n_edges += len(first) - 1
+        self._n_with_features += int(np.count_nonzero(np.diff(first)))
+        feature_ids.sort()
+        self._table[feature_ids, _LOCAL_ID] = np.arange(len(feature_ids))
+        features = SparseRows(*_without_zeros(first, positions, values, self._table))
+        try:
+            return build(draft.edges, draft.vocabulary, features, feature_ids, draft.source)
+        except MalformedForest as fault:
+            raise draft.place.error(str(fault), fault.edge) from None
+
+    def finish(self) -> None:
+        common = np.flatnonzero(2 * self._table[:, _COUNT] > self._n_with_features)
+        self.names.universal = {self.names.groups[position][0] for position in common.tolist()} - {WORD_COUNT}
+
+
+@kernel
+def _distinct(first: Ints, positions: Ids, values: Floats, table: Ints, earlier_edges: int) -> tuple[Ids, int]:
+    """The forest's features, and the first value that repeats one on its edge or is out of range, or -1."""
+    distinct, n = np.empty(len(positions), np.int32), 0
+    for e in range(len(first) - 1):
+        stamp = earlier_edges + e + 1
+        for k in range(np.uint64(first[e]), np.uint64(first[e + 1])):
+            j = np.uint32(positions[k])
+            if table[j, _LAST_EDGE] == stamp or not abs(values[k]) <= MAX_VALUE:
+                return distinct, int(np.int64(k))
+            distinct[np.uint64(n)] = j
+            n += table[j, _LAST_EDGE] <= earlier_edges
+            table[j, _LAST_EDGE] = stamp
+            table[j, _COUNT] += 1
+    return distinct[:n].copy(), -1
+
+
+@kernel
+def _without_zeros(first: Ints, positions: Ids, values: Floats, table: Ints) -> tuple[Ints, Ids, Floats]:
+    out_first, ids, out = np.zeros_like(first), np.empty_like(positions), np.empty_like(values)
+    n = 0
+    for e in range(len(first) - 1):
+        for k in range(np.uint64(first[e]), np.uint64(first[e + 1])):
+            ids[np.uint64(n)], out[np.uint64(n)] = table[np.uint32(positions[k]), _LOCAL_ID], values[k]
+            n += values[k] != 0
+        out_first[e + 1] = n
+    return out_first, ids[:n], out[:n]

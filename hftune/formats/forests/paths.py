@@ -1,0 +1,37 @@
+"""Which files hold the forests, and in what order."""
+
+import os
+import re
+from collections.abc import Sequence
+
+from hftune.errors import InputError
+from hftune.formats.files import FilePath, expand
+
+SYMBOL_TABLE = "words.txt"
+_COMPANIONS = ("weights", SYMBOL_TABLE)  # Moses and Kaldi keep these among the graphs
+
+
+def forest_files(patterns: Sequence[FilePath]) -> list[str]:
+    files = [file for path in expand(patterns) for file in (_in_folder(path) if os.path.isdir(path) else [path])]
+    files = [file for file in files if os.path.basename(file) not in _COMPANIONS] or files
+    if None not in map(number_of, files):
+        return sorted(files, key=lambda file: number_of(file) or 0)
+    # lat.2.gz comes before lat.10.gz, but utterance names that differ in more keep the order of a sorted list of them.
+    parts = [re.split(r"([0-9]+)", file) for file in files]
+    differing = [i for i, column in enumerate(zip(*parts, strict=False)) if len(set(column)) > 1]
+    if len(set(map(len, parts))) == len(differing) == 1 and differing[0] % 2:
+        return ["".join(name) for name in sorted(parts, key=lambda name: int(name[differing[0]]))]
+    return files
+
+
+def number_of(path: str) -> int | None:
+    """The sentence id in a name such as 12.gz or 0012.cfg. The shell's /dev/fd/63 is none."""
+    match = re.fullmatch(r"([0-9]+)(\..*)?", os.path.basename(path))
+    return int(match[1]) if match and os.path.isfile(path) and not path.startswith(("/dev/fd/", "/proc/")) else None
+
+
+def _in_folder(folder: str) -> list[str]:
+    files = sorted(entry.path for entry in os.scandir(folder) if not entry.is_dir() and entry.name[0] != ".")
+    if not files:
+        raise InputError(folder, "there are no files in this folder; name the one that the decoder wrote forests to")
+    return files

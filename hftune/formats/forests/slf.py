@@ -1,0 +1,127 @@
+"""HTK's Standard Lattice Format: a header, then nodes `I=` and links `J=`, all as fields `name=value`."""
+
+import math
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+from hftune.errors import InputError, quoted
+from hftune.formats.files import Chunk, numbered_lines
+from hftune.formats.forests.draft import Draft
+from hftune.formats.forests.lattice import Lattice
+
+BEGINNING = re.compile(rb"(#.*\n\s*)*+[A-Za-z]\w*[ \t]*=")
+# Sphinx doesn't escape the apostrophe of 'CAUSE, so a quote counts only if one closes it.
+_FIELD = re.compile(
+    r"""(\w+)(?:=|\s+=\s*)(?:"((?:\\.|[^"\\])*)"(?!\S)|'((?:\\.|[^'\\])*)'(?!\S)|((?:\\.|\S)*))|(\S+)""", re.ASCII
+)
+_ESCAPE = re.compile(rb"\\([0-3][0-7][0-7]|.)")
+_SHORT = {"NODES": "N", "LINKS": "L", "START": "S", "END": "E", "WORD": "W", "time": "t"}
+_SHORT |= {"acoustic": "a", "language": "l", "ngram": "n", "NODE": "I", "LINK": "J"}
+_SCORES = {"a", "l", "r", "n", *(f"x{i}" for i in range(1, 10))}  # the last are SRILM's
+_REMEDY = "if the file was cut short, write it again"
+
+
+@dataclass(slots=True)
+class _Line:
+    path: str
+    number: int
+    fields: dict[str, str]
+
+    def error(self, message: str) -> InputError:
+        return InputError(self.path, message, self.number)
+
+    def index(self, name: str) -> int:
+        if not re.fullmatch(r"[0-9]{1,18}", self.fields.get(name, "")):
+            raise self.error(f"{name}= is missing or no whole number; {_REMEDY}")
+        return int(self.fields[name])
+
+    def real(self, name: str) -> float:
+        try:
+            return float(self.fields[name])
+        except ValueError:
+            raise self.error(f"{name}={quoted(self.fields[name])} is no number; write decimals with a point") from None
+
+
+def read(path: str, chunks: Iterable[Chunk]) -> Iterator[Draft]:
+    header: dict[str, _Line] = {}
+    nodes: dict[int, _Line] = {}
+    links: list[_Line] = []
+    for number, text in numbered_lines(chunks):
+        if not text or text.startswith("#") or text == ".":
+            continue
+        line = _parse(path, number, text)
+        if "J" in line.fields:
+            links.append(line)
+        elif "I" in line.fields:
+            if "L" in line.fields:
+                raise line.error("sub-lattices are not read; expand them")
+            if nodes.setdefault(line.index("I"), line) is not line:
+                raise line.error(f"node {line.index('I')} is defined twice; keep one")
+        else:
+            if links:  # another lattice begins
+                yield _draft(header, nodes, links, links[-1])
+                header, nodes, links = {}, {}, []
+            header |= dict.fromkeys(line.fields, line)
+    yield _draft(header, nodes, links, line)
+
+
+def _parse(path: str, number: int, text: str) -> _Line:
+    line = _Line(path, number, {})
+    for name, double, single, bare, other in _FIELD.findall(text):
+        if other:
+            if other.startswith("#"):
+                break
+            raise line.error(f"{quoted(other)} is no field of an SLF lattice, `name=value`; {_REMEDY}")
+        value = double or single or bare
+        if "\\" in value:  # HTK writes the bytes of other scripts in octal
+            raw = _ESCAPE.sub(lambda m: bytes([int(m[1], 8)]) if len(m[1]) == 3 else m[1], value.encode())
+            try:
+                value = raw.decode()
+            except UnicodeDecodeError:
+                raise line.error(f"{quoted(value)} is not UTF-8; use a dictionary in UTF-8") from None
+        line.fields[_SHORT.get(name, name)] = value
+    return line
+
+
+def _draft(header: dict[str, _Line], nodes: dict[int, _Line], links: list[_Line], last: _Line) -> Draft:
+    if "N" not in header or "L" not in header:
+        raise last.error(f"the lattice doesn't give its numbers of nodes and links, N= and L=; {_REMEDY}")
+    for name, noun, count in (("N", "nodes", len(nodes)), ("L", "links", len(links))):
+        if count != (promised := header[name].index(name)):
+            raise last.error(f"the lattice ends after {count} {noun}, but has {name}={promised}; {_REMEDY}")
+    base = header["base"].real("base") if "base" in header else math.e
+    if not 0 < base < math.inf or base == 1:
+        raise header["base"].error(f"the scores are no logarithms, with base={base:g}; write them in base e")
+    arcs = [(link.index("S"), link.index("E")) for link in links]
+    for link, arc in zip(links, arcs, strict=True):
+        for node in arc:
+            if node not in nodes:
+                raise link.error(f"the node {node} is missing; define it with I={node}, or remove this link")
+    starts, ends = {start for start, _ in arcs}, {end for _, end in arcs}
+    first = _terminal("start", header, nodes, (starts - ends) if links else set(nodes), last)
+    final = _terminal("end", header, nodes, (ends - starts) if links else set(nodes), last)
+
+    lattice, to_natural = Lattice(last.path, last.number), math.log(base)
+    lattice.add(nodes[first].number, None, first, nodes[first].fields.get("W", ""))
+    for link, (start, end) in zip(links, arcs, strict=True):
+        holders = nodes[end], link  # words and scores may stand on either
+        scores = {name: to_natural * line.real(name) for line in holders for name in line.fields if name in _SCORES}
+        lattice.add(link.number, start, end, link.fields.get("W") or nodes[end].fields.get("W", ""), scores)
+    return lattice.draft(final)
+
+
+def _terminal(name: str, header: dict[str, _Line], nodes: dict[int, _Line], open_ends: set[int], last: _Line) -> int:
+    """The start or the end node. Pruned lattices have dead ends, so it is the earliest or the latest of several."""
+    if name in header:
+        if (node := header[name].index(name)) not in nodes:
+            raise header[name].error(f"the node {node} is missing; set {name}= to a node of the lattice")
+        return node
+    if not open_ends:
+        raise last.error(f"the lattice has no {name}, as its links form a cycle; remove that")
+    times = {node: nodes[node].real("t") if "t" in nodes[node].fields else 0.0 for node in open_ends}
+    extreme = (min if name == "start" else max)(times.values())
+    found = sorted(node for node, time in times.items() if time == extreme)
+    if len(found) != 1:
+        raise last.error(f"the lattice has several nodes that could be its {name}; name one with {name}= in the header")
+    return found[0]

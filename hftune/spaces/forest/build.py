@@ -1,0 +1,163 @@
+"""From edges in any order, with any number of tails, to a `Forest`."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from hftune.arrays import Bools, Floats, Ids, Ints, gather, offsets
+from hftune.kernel import kernel
+from hftune.spaces.forest.forest import Forest
+from hftune.spaces.forest.graph import NO_TAIL, Graph
+from hftune.spaces.sparse import SparseRows
+from hftune.strings import Strings
+
+# Repeated tails can double a derivation's size at each node.
+MAX_DERIVATION = 10_000_000  # edges and words
+
+_NEW, _OPEN, _DONE = range(3)
+
+
+class Edges(NamedTuple):
+    """Nodes are numbered from 0. One that is the head of no edge has no derivation."""
+
+    heads: Ints
+    first_item: Ints  # (edges + 1,) offsets into items
+    items: Ints  # what each edge yields: a tail, or ~i for word i
+    goal: int
+
+
+class MalformedForest(Exception):
+    def __init__(self, message: str, edge: int | None = None) -> None:
+        super().__init__(message)
+        self.edge = edge
+
+
+def build(edges: Edges, vocabulary: Strings, features: SparseRows, feature_ids: Ids, source: Floats) -> Forest:
+    """Sort the nodes, drop what is in no derivation of the goal, and split edges with more than two tails."""
+    heads, first_item, items, goal = edges
+    n_nodes = 1 + max(goal, heads.max(initial=0), items.max(initial=0))
+    first, incoming = offsets(np.bincount(heads, minlength=n_nodes)), np.argsort(heads, kind="stable")
+    order, closing_edge = _sort_nodes(first, incoming, first_item, items, goal)
+    if closing_edge >= 0:
+        raise MalformedForest("this edge closes a cycle; remove it, as no node may derive itself", closing_edge)
+    is_useful, size = _trim(first, incoming, first_item, items, order)
+    if not size:
+        raise MalformedForest("no derivation reaches the goal; if the file was cut short, write it again")
+    if size > MAX_DERIVATION:
+        raise MalformedForest(f"a derivation has more than {MAX_DERIVATION:,} edges and words; check the edges' tails")
+    first_edge, tails, first_word, words, origin = _lay_out(first, incoming, first_item, items, order, is_useful)
+    starts = features.first[origin]
+    ends = np.where(origin < 0, starts, features.first[origin + 1])
+    rows = SparseRows(*gather(features.ids, starts, ends), gather(features.values, starts, ends)[1])
+    graph = Graph(first_edge, tails, first_word, words)
+    return Forest(graph, vocabulary, rows, feature_ids, np.where(origin < 0, 0.0, source[origin]))
+
+
+@kernel
+def _sort_nodes(first: Ints, incoming: Ints, first_item: Ints, items: Ints, goal: int) -> tuple[Ints, int]:
+    """The nodes under the goal, tails first, by a depth-first search; and an edge that closes a cycle, or -1."""
+    state, order, n = np.full(len(first) - 1, _NEW), np.empty(len(first) - 1, np.int64), 0
+    stack = [(goal, first[goal], 0)]  # a node, and how far its edges and their items have been followed
+    state[goal] = _OPEN
+    while len(stack):
+        node, k, i = stack.pop()
+        tail = -1
+        while tail < 0 and k < first[node + 1]:
+            p = first_item[incoming[k]] + i
+            if p == first_item[incoming[k] + 1]:
+                k, i = k + 1, 0
+            elif items[p] >= 0 and state[items[p]] != _DONE:
+                tail = items[p]
+            else:
+                i += 1
+        if tail < 0:
+            state[node], order[n] = _DONE, node
+            n += 1
+        elif state[tail] == _OPEN:
+            return order, incoming[k]
+        else:
+            state[tail] = _OPEN
+            stack.append((node, k, i))
+            stack.append((tail, first[tail], 0))
+    return order[:n], -1
+
+
+@kernel
+def _trim(first: Ints, incoming: Ints, first_item: Ints, items: Ints, order: Ints) -> tuple[Bools, int]:
+    """Which edges are in some derivation of the goal, and the size of the largest, or 0 if there is none."""
+    size, is_useful = np.zeros(len(first) - 1, np.int64), np.zeros(len(incoming), np.bool_)
+    for node in order:
+        for e in incoming[first[node] : first[node + 1]]:
+            total, is_useful[e] = 1, True
+            for p in range(first_item[e], first_item[e + 1]):
+                total += 1 if items[p] < 0 else size[items[p]]
+                is_useful[e] &= items[p] < 0 or size[items[p]] > 0
+            if is_useful[e]:
+                size[node] = max(size[node], min(total, MAX_DERIVATION + 1))
+    is_reached = np.zeros(len(size), np.bool_)
+    is_reached[order[-1]] = True
+    for node in order[::-1]:
+        for e in incoming[first[node] : first[node + 1]]:
+            is_useful[e] &= is_reached[node]
+            for p in range(first_item[e], first_item[e + 1]):
+                if is_useful[e] and items[p] >= 0:
+                    is_reached[items[p]] = True
+    return is_useful, size[order[-1]]
+
+
+@kernel
+def _lay_out(
+    first: Ints, incoming: Ints, first_item: Ints, items: Ints, order: Ints, is_useful: Bools
+) -> tuple[Ints, Ids, Ints, Ids, Ints]:
+    """A graph's arrays, and the edge that each new one stands for.
+
+    A third tail makes a new node of all that comes before it, with an edge whose origin is -1.
+    """
+    most = len(incoming) + len(items)
+    first_edge, origin = np.zeros(most + 1, np.int64), np.empty(most, np.int64)
+    tails, first_word = np.empty((most, 2), np.int32), np.zeros(3 * most + 1, np.int64)
+    words, number = np.empty(len(items), np.int32), np.empty(len(first) - 1, np.int64)
+    rest, before = first_item[:-1].copy(), np.full(len(incoming), NO_TAIL)  # by edge: its items, after this node
+    n_nodes = n = 0
+    for node in order:
+        for is_last_part in (False, True):  # the new nodes must precede this one
+            for e in incoming[first[node] : first[node + 1]]:
+                while is_useful[e]:
+                    end = _write_edge(
+                        items[: first_item[e + 1]], rest[e], before[e], number, n, tails, first_word, words
+                    )
+                    if end == first_item[e + 1]:
+                        origin[n] = e
+                        n += is_last_part
+                        break
+                    origin[n], rest[e], before[e] = -1, end, n_nodes
+                    n, n_nodes = n + 1, n_nodes + 1
+                    first_edge[n_nodes] = n
+        if n > first_edge[n_nodes]:
+            number[node] = n_nodes
+            n_nodes += 1
+            first_edge[n_nodes] = n
+    used = first_word[: 3 * n + 1].copy()
+    return first_edge[: n_nodes + 1].copy(), tails[:n].copy(), used, words[: used[-1]].copy(), origin[:n]
+
+
+@kernel
+def _write_edge(
+    items: Ints, p: int, before: int, number: Ints, e: int, tails: Ids, first_word: Ints, words: Ids
+) -> int:
+    """Make edge e of the node `before` and the items from p, up to a third tail. Returns where it stopped."""
+    tails[e, 0], tails[e, 1] = before, NO_TAIL
+    run, n = int(before != NO_TAIL), first_word[3 * e]
+    first_word[3 * e + 1] = n
+    while p < len(items) and (items[p] < 0 or run < 2):
+        if items[p] < 0:
+            words[n] = ~items[p]
+            n += 1
+        else:
+            tails[e, run] = number[items[p]]
+            run += 1
+            first_word[3 * e + run] = n
+        p += 1
+    for later in range(run + 1, 4):
+        first_word[3 * e + later] = n
+    return p

@@ -1,0 +1,147 @@
+"""Hope and fear by forest reranking (Huang 2008; Chiang 2012), with BLEU's statistics made to add over edges.
+
+Matches are not clipped, and the reference length is the mean one, shared out by how much of the source a node covers.
+Each node keeps one derivation, with its first and last three words, from which the edges above count their k-grams.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hftune.arrays import Floats, Ids, Ints
+from hftune.kernel import kernel, kernel_class
+from hftune.metrics.gains import gain_of
+from hftune.metrics.metric import Formula
+from hftune.metrics.ngrams import LENGTH, ORDER, REFERENCE_LENGTH, WIDTH
+from hftune.metrics.tokens import Tokens
+from hftune.spaces.forest.graph import Graph, inside
+
+# A token is numbered among those of the references, or is 0. A k-gram packs into one integer, its last token lowest.
+_BITS = 15
+_TOKEN, _HISTORY = (1 << _BITS) - 1, (1 << _BITS * ORDER) - 1
+
+_Value = tuple[float, int, int, int]  # the model score, the length, and the first and the last tokens
+
+
+class Comparison(NamedTuple):
+    """A forest's words beside its references."""
+
+    first_token: Ints  # like Graph.first_word
+    tokens: Ids
+    kgrams: Ints  # a hash set of the references' k-grams
+    rho: Floats  # by node
+
+
+def compare(graph: Graph, of_word: Tokens, references: Tokens, share: Floats) -> Comparison:
+    """`of_word` has the tokens of each word of the forest, and `share` the part of the source under each node."""
+    numbers = {token: i for i, token in enumerate(dict.fromkeys(references.ids.tolist()), 1) if i <= _TOKEN}
+    ids, reference_ids = (
+        np.array([numbers.get(t, 0) for t in x.ids.tolist()], np.int32) for x in (of_word, references)
+    )
+    first, tokens = Tokens(of_word.first, ids).take(graph.words)
+    mean_length = len(references.ids) / (len(references.first) - 1)
+    return Comparison(first[graph.first_word], tokens, _kgrams(references.first, reference_ids), mean_length * share)
+
+
+@kernel_class
+class Reranking(NamedTuple):
+    """Keeps each node's derivation of the highest φ = score − μ·B(b). As B doesn't add, this is no true semiring."""
+
+    first_token: Ints
+    tokens: Ids
+    kgrams: Ints
+    rho: Floats
+    edge_score: Floats
+    mu: float
+    gain: Formula
+    b: Floats  # by edge, the statistics of its derivation
+    choice: Ints  # by node, like the rest
+    phi: Floats
+    score: Floats
+    ends: Ints  # (nodes, 2)
+
+    def weight(self, e: int) -> _Value:
+        return self.words((self.edge_score[e], 0, 0, 0), e, 0)
+
+    def times(self, value: _Value, e: int, i: int, tail: int) -> _Value:
+        score, length, first, last = value
+        winner = self.choice[tail]
+        tail_length, tail_first, tail_last = int(self.b[winner, LENGTH]), self.ends[tail, 0], self.ends[tail, 1]
+        for k in range(ORDER):
+            self.b[e, k] += self.b[winner, k]
+        for j in range(min(tail_length, ORDER - 1)):
+            last = (last << _BITS | tail_first >> _BITS * j & _TOKEN) & _HISTORY
+            self.match(e, last, j + 1)  # only the k-grams that begin before the tail
+        first |= tail_first << _BITS * min(length, ORDER - 1) & _HISTORY
+        last = last if tail_length < ORDER else tail_last
+        return self.words((score + self.score[tail], length + tail_length, first, last), e, i + 1)
+
+    def plus(self, node: int, e: int, value: _Value) -> None:
+        score, length, first, last = value
+        for k in range(ORDER):
+            self.b[e, ORDER + k] = max(0, length - k)
+        self.b[e, REFERENCE_LENGTH] = self.rho[node]
+        phi = score - self.mu * gain_of(self.gain, self.b, e)
+        if phi > self.phi[node]:
+            self.choice[node], self.phi[node], self.score[node] = e, phi, score
+            self.ends[node, 0], self.ends[node, 1] = first, last
+
+    def finish(self, node: int) -> None:
+        pass
+
+    def words(self, value: _Value, e: int, run: int) -> _Value:
+        score, length, first, last = value
+        for p in range(self.first_token[3 * e + run], self.first_token[3 * e + run + 1]):
+            first |= self.tokens[p] << _BITS * min(length, ORDER - 1)
+            last = (last << _BITS | self.tokens[p]) & _HISTORY
+            length += 1
+            self.match(e, last, 0)
+        return score, length, first, last
+
+    def match(self, e: int, history: int, shortest: int) -> None:
+        """Count the matching k-grams that end the history and have more than `shortest` tokens."""
+        for k in range(shortest, ORDER):
+            kgram = history & (1 << _BITS * (k + 1)) - 1
+            if kgram >> _BITS * k == 0 or (k > 0 and self.kgrams[_slot(self.kgrams, kgram)] == 0):
+                break
+            self.b[e, k] += 1
+
+
+def rerank(graph: Graph, comparison: Comparison, edge_score: Floats, gain: Formula, mu: float) -> Reranking:
+    n = graph.n_nodes
+    by_node = graph.first_edge[:-1].copy(), np.full(n, -np.inf), np.zeros(n), np.zeros((n, 2), np.int64)
+    found = Reranking(*comparison, edge_score, float(mu), gain, np.zeros((len(edge_score), WIDTH)), *by_node)
+    inside(graph, found)
+    return found
+
+
+def edge_stats(graph: Graph, found: Reranking) -> NDArray[np.float32]:
+    """b(e): what each edge adds to the derivations that its tails kept."""
+    of_node = np.vstack([found.b[found.choice], np.zeros(WIDTH)])  # the last row is for NO_TAIL
+    return np.asarray(found.b - of_node[graph.tails[:, 0]] - of_node[graph.tails[:, 1]], np.float32)
+
+
+@kernel
+def _slot(kgrams: Ints, kgram: int) -> int:
+    """Where the k-gram is or would go."""
+    mask = len(kgrams) - 1
+    slot = kgram * 0x2545F4914F6CDD1D >> 40 & mask
+    while (kgrams[slot] != kgram) & (kgrams[slot] != 0):
+        slot = (slot + 1) & mask
+    return slot
+
+
+@kernel
+def _kgrams(first: Ints, tokens: Ids) -> Ints:
+    size = 16
+    while size < 4 * ORDER * len(tokens):
+        size *= 2
+    kgrams = np.zeros(size, np.int64)
+    for r in range(len(first) - 1):
+        for i in range(first[r], first[r + 1]):
+            kgram = 0
+            for j in range(i, min(i + ORDER, first[r + 1])):
+                kgram = kgram << _BITS | tokens[j]
+                kgrams[_slot(kgrams, kgram)] = kgram
+    return kgrams
