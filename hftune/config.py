@@ -26,6 +26,7 @@ from hftune.learners.risk import Risk
 from hftune.learners.sgd import Sgd
 from hftune.metrics import METRICS, TOKENIZERS
 from hftune.spaces.forest.space import Method
+from hftune.tuning.train import Schedule
 
 _Count = Annotated[int, Meta(ge=1, le=1_000_000)]
 
@@ -60,6 +61,10 @@ class Config(Struct, frozen=True, kw_only=True, rename={"batch_mira": "batch-mir
     def learner(self) -> Learner:
         learner: Learner = getattr(self, self.algo.replace("-", "_"))
         return learner
+
+    def schedule(self, progress: bool = False) -> Schedule:
+        jobs = self.jobs or os.cpu_count() or 1
+        return Schedule(self.epochs, self.seed, jobs, self.scale, self.sparse_rate, progress)
 
 
 _CANDIDATES = ("nbest", "forests")

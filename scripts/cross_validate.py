@@ -7,16 +7,26 @@ The config names the data. Each further argument is one system, written as `hftu
 
 import argparse
 import logging
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
 
 import hftune
-from hftune.api.inputs import load_references, paths
+from hftune.api.inputs import load_references, load_weights, paths
+from hftune.api.scoring import MeasuredForests
 from hftune.api.tune import run
 from hftune.arrays import Bools
 from hftune.config import Config, Setting, make_config, read_settings
 from hftune.formats.nbest import read_nbest
+from hftune.formats.weights.vector import WeightVector
+from hftune.metrics.bleu import Bleu
+from hftune.spaces.forest.pool import ForestPool
+from hftune.spaces.forest.space import Search
+from hftune.tuning.train import train
+
+# Tunes on the chosen sentences, given their references, and returns the outputs for the others.
+Fold = Callable[[Config, Bools, list[list[str]]], list[str]]
 
 
 def sentences(table: hftune.NBest, chosen: Bools) -> hftune.NBest:
@@ -25,14 +35,39 @@ def sentences(table: hftune.NBest, chosen: Bools) -> hftune.NBest:
     return replace(part, sentence=(np.cumsum(chosen) - 1)[part.sentence])
 
 
-def held_out_score(config: Config, table: hftune.NBest, references: list[list[str]], folds: int, seed: int) -> float:
+def on_lists(data: Config) -> Fold:
+    table = read_nbest(paths(data.nbest))
+
+    def fold(config: Config, seen: Bools, references: list[list[str]]) -> list[str]:
+        weights = run(config, sentences(table, seen), references, progress=False).weights
+        return hftune.rerank(sentences(table, ~seen), weights)
+
+    return fold
+
+
+def on_forests(data: Config) -> Fold:
+    every = MeasuredForests.load(hftune.Forests(data.forests, data.words), load_references(data.ref), data)
+    start = np.zeros(every.names.size)
+    if data.init:
+        start = WeightVector(load_weights(data.init), every.names, every.source).checked()
+
+    def fold(config: Config, seen: Bools, references: list[list[str]]) -> list[str]:
+        forests = [every.forests[s] for s in np.flatnonzero(seen)]
+        metric = Bleu(references, config.tokenize, config.lowercase)
+        pool = ForestPool(forests, metric, start, Search(config.search, config.search_k))
+        w = train(config.learner, pool, metric, start, config.schedule())
+        return [every.forests[s].best(start if w is None else w)[0] for s in np.flatnonzero(~seen)]
+
+    return fold
+
+
+def held_out_score(config: Config, held_out: Fold, references: list[list[str]], folds: int, seed: int) -> float:
     """The score of the whole set, each sentence reranked with weights tuned on the other folds."""
     fold = np.random.default_rng(seed).permutation(len(references[0])) % folds
     outputs = np.empty(len(fold), object)
     for k in range(folds):
         seen = [[line for line, f in zip(lines, fold, strict=True) if f != k] for lines in references]
-        weights = run(config, sentences(table, fold != k), seen, progress=False).weights
-        outputs[fold == k] = hftune.rerank(sentences(table, fold == k), weights)
+        outputs[fold == k] = held_out(config, fold != k, seen)
     return hftune.evaluate(list(outputs), ref=references, tokenize=config.tokenize, lowercase=config.lowercase)[0].score
 
 
@@ -47,11 +82,12 @@ def main() -> None:
 
     common = [setting for setting in read_settings(args.config) if setting.key != "output"]
     data = make_config(common)
-    table, references = read_nbest(paths(data.nbest)), [one.lines for one in load_references(data.ref)]
+    held_out = on_forests(data) if data.forests else on_lists(data)
+    references = [one.lines for one in load_references(data.ref)]
     for system in args.systems:
         pairs = (assignment.partition("=") for assignment in system.split())
         config = make_config([*common, *(Setting(key, value, system) for key, _, value in pairs)])
-        scores = [held_out_score(config, table, references, args.folds, seed) for seed in range(args.repeats)]
+        scores = [held_out_score(config, held_out, references, args.folds, seed) for seed in range(args.repeats)]
         print(f"{np.mean(scores):.2f} ± {np.std(scores):.2f}  {system}", flush=True)
 
 

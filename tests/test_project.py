@@ -32,7 +32,7 @@ def test_every_setting_is_documented():
     assert [key for key in _TYPES if f"`{key.rpartition('.')[2]}`" not in page] == []
 
 
-@pytest.mark.parametrize("code", blocks("docs/api.md", "python"), ids=["files", "arrays"])
+@pytest.mark.parametrize("code", blocks("docs/api.md", "python"), ids=["files", "arrays", "forests"])
 def test_api_examples_run(code, monkeypatch):
     monkeypatch.chdir(ROOT)
     names = {}
@@ -42,9 +42,11 @@ def test_api_examples_run(code, monkeypatch):
 
 def test_the_readmes_commands_run_and_print_its_summary(files, cli):
     shutil.copytree(SAMPLE, "sample_data")
-    (script,) = [block for block in blocks("README.md", "sh") if "sample_data" in block]
+    script = "".join(block for block in blocks("README.md", "sh") if "sample_data" in block)
     prefix = f'hftune() {{ "{Path(sys.executable)}" -m hftune "$@"; }}\n'
     done = subprocess.run(["sh", "-ec", prefix + script], capture_output=True, text=True, check=True)
     assert done.stdout.startswith("test.out: BLEU|nrefs:2|")
+    assert "\noracle: BLEU" in done.stdout
+    assert Path("test.nbest").read_text().count("\n") > 1000
     scores = cli("tune --algo mira", ROOT / "configs" / "sample.yaml").err.split("\n", 2)[2]
     assert scores in (ROOT / "README.md").read_text()

@@ -1,6 +1,5 @@
 """Tuning weights on n-best lists or forests."""
 
-import os
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -18,7 +17,7 @@ from hftune.formats.weights.vector import WeightVector
 from hftune.metrics.metric import corpus_score
 from hftune.spaces.features import FeatureNames
 from hftune.spaces.nbest import NBest
-from hftune.tuning.train import Schedule, train
+from hftune.tuning.train import train
 
 _HOPELESS = 5.0  # about what unrelated sentences score
 
@@ -111,9 +110,7 @@ def run(
     start = WeightVector(initial, names, data.source).checked() if initial else np.zeros(names.size)
 
     pool = data.pool(start)
-    jobs = config.jobs or os.cpu_count() or 1
-    schedule = Schedule(config.epochs, config.seed, jobs, config.scale, config.sparse_rate, progress)
-    w = train(config.learner, pool, metric, start, schedule)
+    w = train(config.learner, pool, metric, start, config.schedule(progress))
 
     before = corpus_score(metric, data.reranked(start))
     after = before if w is None else corpus_score(metric, data.reranked(w))

@@ -27,6 +27,11 @@ class Schedule(NamedTuple):
     progress: bool
 
 
+def start_stretch(pool: TuningSet, start: Floats) -> float:
+    spread = pool.score_spread(start)
+    return (GOOD_START_SPREAD if pool.beats_chance(start) else POOR_START_SPREAD) / spread if spread else 1.0
+
+
 def train(learner: Learner, pool: TuningSet, metric: Metric, start: Floats, schedule: Schedule) -> Floats | None:
     """The learner's best weights on the pool, or None if none beats `start`. Ties count against both."""
     spreads, start_spread = pool.feature_spreads(), pool.score_spread(start)
@@ -34,8 +39,7 @@ def train(learner: Learner, pool: TuningSet, metric: Metric, start: Floats, sche
     rates, stretch = varies.astype(np.float64), 1.0
     if schedule.scale:
         rates[varies] = np.where(pool.is_dense, 1, schedule.sparse_rate)[varies] / spreads[varies] ** 2
-        if start_spread:
-            stretch = (GOOD_START_SPREAD if pool.beats_chance(start) else POOR_START_SPREAD) / start_spread
+        stretch = start_stretch(pool, start)
     rng = np.random.default_rng(schedule.seed)
     task = Task(pool, metric, stretch * start * varies, rates, pool.is_dense, schedule.epochs, rng, schedule.jobs)
 

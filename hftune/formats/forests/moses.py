@@ -15,7 +15,7 @@ from hftune.spaces.forest.build import Edges
 from hftune.strings import Strings, Vocabulary
 
 BEGINNING = re.compile(rb"#\s*target\s*\|\|\|\s*features", re.IGNORECASE)
-_BEFORE_HEADER = re.compile(rb"\d\s*\n(?=#\s*target\s*\|\|\|\s*features)")
+_BEFORE_HEADER = re.compile(rb"\n(?=#\s*target\s*\|\|\|\s*features)")
 _MARKERS = Strings.of(["<s>", "</s>"])
 _OPEN, _CLOSE, _COMMENT = b"[]#"
 _REMEDY = "if the file was cut short, write it again"

@@ -20,7 +20,8 @@ def sections(path: str, chunks: Iterable[Chunk], boundary: re.Pattern[bytes]) ->
             start = 0
             for end in [match.end() for match in boundary.finditer(text, resume)]:
                 section = Chunk(bytes(text[start:end]), line)
-                yield section
+                if not section.data.isspace():
+                    yield section
                 start, line = end, section.line_at(end - start)
             del text[:start]
             resume = max(0, text.rfind(b"\n", 0, len(text) - len(chunk.data) + last))
