@@ -3,8 +3,8 @@
     python scripts/hinge_loss.py configs/sample-forests.yaml [WEIGHTS]
 
 A sentence's loss is (w·h − B)(fear) − (w·h − B)(hope). In the first column every search gets the same hope, that of
-forest reranking, and in the second it finds its own. The weights, by default the config's `init`, are rescaled as at the
-start of tuning, and the document is that of their 1-best outputs.
+forest reranking, and in the second it finds its own. The weights, by default the config's `init`, are rescaled as at
+the start of tuning, and the document is that of their 1-best outputs.
 """
 
 import argparse

@@ -5,6 +5,7 @@ import json
 import re
 from pathlib import Path
 
+import numpy as np
 import pytest
 from forest_support import json_line, parse_nbest
 from support import ROOT
@@ -275,3 +276,13 @@ def test_the_examples_in_the_docs_are_read(decode):
 
 def test_indented_json(decode):
     assert outputs(decode((json.dumps(json.loads(JSONL), indent=1) + "\n") * 2)) == EXPECTED * 2
+
+
+def test_numbers_are_written_to_twelve_digits(decode):
+    rng = np.random.default_rng(0)
+    values = [*(rng.normal(size=500) * 10.0 ** rng.integers(-90, 90, 500)).tolist(), 1e12, 1e-5, 1 - 1e-15, 0.1 + 0.2]
+    values += [round(value, digits) for digits, value in enumerate(rng.normal(size=12).tolist() * 2, 1)] + [-7, 1e100]
+    edge = {"head": 0, "target": ["a"], "features": {"LM": 1} | {f"f{j}": value for j, value in enumerate(values)}}
+    outcome = decode(json_line([edge], 0))
+    assert list(parse_nbest(outcome.out)[0][2].values())[1:] == pytest.approx(values, rel=6e-12, abs=0)
+    assert " f500=1e12 f501=0.00001 f502=1 f503=0.3 " in outcome.out

@@ -22,9 +22,10 @@ def decode_nbest_command(forests: tuple[str, ...], weights: str, k: int, unique:
         options.require_piped_input("a file of forests")
     from hftune.api.decode import decode_nbest
     from hftune.api.inputs import Forests
-    from hftune.config import make_config, read_settings
 
     if len(forests) == 1 and forests[0].lower().endswith((".yaml", ".yml")):
+        from hftune.config import make_config, read_settings
+
         config = make_config(read_settings(forests[0]))
         given = Forests(config.forests, words or config.words)
     else:

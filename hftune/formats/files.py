@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
 from xopen import xopen
 
 from hftune.errors import InputError
@@ -29,7 +30,7 @@ class Chunk(NamedTuple):
     first_line: int
 
     def line_at(self, position: int) -> int:
-        return self.first_line + self.data.count(b"\n", 0, position)
+        return self.first_line + int(np.count_nonzero(np.frombuffer(self.data, np.uint8)[:position] == ord("\n")))
 
 
 def display(path: FilePath) -> str:
@@ -55,7 +56,8 @@ def read_chunks(path: FilePath, longest_line: int = MAX_LINE_BYTES) -> Iterator[
         if len(data) - start_of_last > longest_line:
             message = f"the line is longer than {longest_line >> 20} MiB; check the file's line ends"
             raise InputError(name, message, line + data.count(b"\n", 0, start_of_last))
-        data = data.removeprefix(codecs.BOM_UTF8).replace(b"\n" + codecs.BOM_UTF8, b"\n")  # `cat` keeps each file's
+        if codecs.BOM_UTF8[0] in data:  # `cat` keeps each file's
+            data = data.removeprefix(codecs.BOM_UTF8).replace(b"\n" + codecs.BOM_UTF8, b"\n")
         chunk = Chunk(data if data.endswith(b"\n") else data + b"\n", line)
         _check_text(name, chunk)
         line = chunk.line_at(len(chunk.data))
@@ -79,7 +81,7 @@ def _check_text(name: str, chunk: Chunk) -> None:
     except UnicodeDecodeError as error:
         raise NotText(name, "this is not UTF-8 text; save the file as UTF-8", chunk.line_at(error.start)) from None
     # Only a line feed ends a line, as for sacrebleu and the decoders: real corpora hold stray carriage returns.
-    if chunk.first_line == 1 and chunk.data.count(b"\n") == 1 and b"\r" in chunk.data.strip():
+    if chunk.first_line == 1 and chunk.data.find(b"\n") == len(chunk.data) - 1 and b"\r" in chunk.data.strip():
         raise InputError(name, "lines end in a carriage return alone; save the file with LF or CRLF line ends", 1)
 
 

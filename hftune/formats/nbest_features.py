@@ -14,7 +14,7 @@ from hftune.spaces.nbest import MAX_VALUE
 from hftune.spaces.sparse import SparseRows
 from hftune.strings import is_space
 
-_BAR, _EQUALS, _COLON, _SEMICOLON, _COMMA = b"|=:;,"
+_BAR, _EQUALS, _COLON, _SEMICOLON, _COMMA, _SPACE, _LETTER_A = b"|=:;, a"
 
 
 class Groups(NamedTuple):
@@ -75,12 +75,31 @@ def _name_at(data: Bytes, start: int, end: int) -> tuple[int, int]:
 
 
 @kernel
+def _pair_at(data: Bytes, start: int, end: int) -> tuple[int, float, int]:
+    """The usual `name=v` in one pass: the end of the name, the value, and the position after it or else `start`."""
+    p = start
+    if data[np.uint64(p)] | 32 >= _LETTER_A and data[np.uint64(p)] != _BAR:
+        while p < end and data[np.uint64(p)] != _EQUALS and data[np.uint64(p)] > _SPACE:
+            p += 1
+        if data[np.uint64(p)] == _EQUALS:
+            value, after = parse_number(data, p + 1)
+            if after > p + 1 and (after == end or is_space(data[np.uint64(after)])) and abs(value) <= MAX_VALUE:
+                return p, value, after
+    return start, 0.0, start
+
+
+@kernel
 def _scan_groups(data: Bytes, starts: Ints, ends: Ints, out: Groups) -> tuple[int, int, int]:
     n = n_values = 0
     for line in range(len(starts)):
         end = ends[line]
         p = skip_spaces(data, starts[line], end)
         while p < end:
+            name_end, value, after = _pair_at(data, p, end)
+            if after > p:
+                out.name_start[n], out.name_end[n], out.width[n], out.values[n_values] = p, name_end, 1, value
+                n, n_values, p = n + 1, n_values + 1, skip_spaces(data, after, end)
+                continue
             value, after = parse_number(data, p)
             if after > p and (after == end or is_space(data[after]) or data[after] == _SEMICOLON):
                 if abs(value) > MAX_VALUE:

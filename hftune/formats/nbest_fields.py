@@ -49,7 +49,7 @@ def token_end(data: Bytes, p: int, end: int) -> int:
 
 
 @kernel
-def field_end(data: Bytes, p: int) -> int:
+def _field_end(data: Bytes, p: int) -> int:
     """The position of the next `|||` or line feed."""
     while True:
         byte = data[np.uint64(p)]
@@ -84,10 +84,10 @@ def _is_alignment(data: Bytes, start: int, end: int) -> bool:
 @kernel
 def _find_features(data: Bytes, start: int) -> tuple[int, int]:
     """The third field, as a rule. Marian puts alignments before the features, and spreads them over two fields."""
-    end = field_end(data, start)
+    end = _field_end(data, start)
     skip = _is_alignment(data, start, end)
     while data[end] != _LINE_FEED:
-        following = field_end(data, end + 3)
+        following = _field_end(data, end + 3)
         if not _begins_with_name(data, end + 3, following):
             break
         start, end, skip = end + 3 if skip else start, following, False
@@ -99,8 +99,8 @@ def _split_fields(data: Bytes, out: Fields) -> tuple[int, int, int]:
     n = 0
     p = skip_spaces(data, 0, len(data))
     while p < len(data):
-        id_end = field_end(data, p)
-        text_end = id_end if data[id_end] == _LINE_FEED else field_end(data, id_end + 3)
+        id_end = _field_end(data, p)
+        text_end = id_end if data[id_end] == _LINE_FEED else _field_end(data, id_end + 3)
         if data[text_end] == _LINE_FEED:
             return n, TOO_FEW_FIELDS, p
         q, sentence = p, 0
@@ -116,7 +116,7 @@ def _split_fields(data: Bytes, out: Fields) -> tuple[int, int, int]:
             text_end -= 1
         out.text_end[n] = text_end
         p = out.features_end[n]
-        out.total_end[n] = p = p if data[p] == _LINE_FEED else field_end(data, p + 3)
+        out.total_end[n] = p = p if data[p] == _LINE_FEED else _field_end(data, p + 3)
         while data[p] != _LINE_FEED:
             p += 1
         out.end[n] = p

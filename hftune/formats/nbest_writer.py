@@ -1,33 +1,57 @@
 """Writing candidates as `id ||| text ||| name=v name=v ||| total`."""
 
-import msgspec
 import numpy as np
 
-from hftune.arrays import Floats, gather
+from hftune.arrays import Bytes, Floats, Ints
+from hftune.formats.numbers import LONGEST_NUMERAL, write_number
+from hftune.kernel import kernel
 from hftune.spaces.sparse import SparseRows
 from hftune.strings import Strings
 
-_DIGITS = 12  # a sum of decimals has noise beyond these
-_POWERS_OF_TEN = 10.0 ** np.arange(23)  # the exact ones
-_SEPARATORS = Strings.of(" =")
+_SPACE, _BAR, _EQUALS, _LINE_FEED = b" |=\n"
+
+_Strings = tuple[Bytes, Ints, Ints]
 
 
 def nbest_lines(sentence: int, texts: Strings, features: SparseRows, totals: Floats, names: Strings) -> list[str]:
     """`names` has one for each position in the weight vector."""
-    labels, values = names.take(features.ids.astype(np.int64)), _numerals(features.values)
-    pieces, n = Strings.concatenate([_SEPARATORS, labels, values]), len(labels)
-    order = np.empty((n, 4), np.int64)
-    order[:, 0], order[:, 1], order[:, 2], order[:, 3] = 0, np.arange(2, n + 2), 1, np.arange(n + 2, 2 * n + 2)
-    first, data = gather(pieces.data, pieces.starts[order.ravel()], pieces.ends[order.ravel()])
-    rows = zip(texts, Strings.packed(first[4 * features.first], data), _numerals(totals), strict=True)
-    return [f"{sentence} ||| {text} |||{row} ||| {total}" for text, row, total in rows]
+    spelled = (texts.data, texts.starts, texts.ends), (names.data, names.starts, names.ends)
+    return str(_write(sentence, *spelled, features, totals).data, "utf-8").split("\n")[:-1]
 
 
-def _numerals(values: Floats) -> Strings:
-    """The shortest decimals, from an encoder that is ten times as fast as `repr`."""
-    decimals = _DIGITS - 1 - np.floor(np.log10(abs(values) + 1e-300)).astype(np.int64)
-    scale = _POWERS_OF_TEN.take(decimals, mode="clip")
-    rounded = np.where(decimals < len(_POWERS_OF_TEN), np.rint(values * scale) / scale, values)
-    data = np.frombuffer(bytearray(msgspec.json.encode(rounded.tolist())), np.uint8)
-    bounds = np.concatenate([[0], np.flatnonzero(data == ord(",")), [len(data) - 1]])
-    return Strings(data, bounds[: len(values)] + 1, bounds[1 : len(values) + 1])
+@kernel
+def _write(sentence: int, texts: _Strings, names: _Strings, features: SparseRows, totals: Floats) -> Bytes:
+    first, ids, values = features
+    size = len(texts[0]) + len(totals) * (2 * LONGEST_NUMERAL + 16)
+    for j in ids:
+        size += names[2][j] - names[1][j] + LONGEST_NUMERAL + 2
+    out, n = np.empty(size, np.uint8), 0
+    for row in range(len(totals)):
+        n = _bars(out, write_number(out, n, float(sentence)))
+        n = _bars(out, _word(out, n, texts, row))
+        for k in range(first[row], first[row + 1]):
+            n = _word(out, n, names, ids[k])
+            out[np.uint64(n)] = _EQUALS
+            n = write_number(out, n + 1, values[k])
+        n = _bars(out, n)
+        out[n] = _SPACE
+        n = write_number(out, n + 1, totals[row]) + 1
+        out[n - 1] = _LINE_FEED
+    return out[:n]
+
+
+@kernel
+def _word(out: Bytes, n: int, strings: _Strings, i: int) -> int:
+    """A space and string i."""
+    data, starts, ends = strings
+    out[np.uint64(n)] = _SPACE
+    for p in range(starts[i], ends[i]):
+        n += 1
+        out[np.uint64(n)] = data[np.uint64(p)]
+    return n + 1
+
+
+@kernel
+def _bars(out: Bytes, n: int) -> int:
+    out[n], out[n + 1], out[n + 2], out[n + 3] = _SPACE, _BAR, _BAR, _BAR
+    return n + 4

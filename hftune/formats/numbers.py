@@ -1,11 +1,14 @@
 """Decimal numbers in bytes."""
 
+import math
+
 import numpy as np
 
 from hftune.arrays import Bytes
 from hftune.kernel import kernel
 
 _PLUS, _MINUS, _POINT, _ZERO, _E = b"+-.0e"
+LONGEST_NUMERAL = 24
 _POWERS_OF_TEN = np.array([float(10**n) for n in range(309)])
 
 
@@ -53,3 +56,36 @@ def parse_number(data: Bytes, start: int) -> tuple[float, int]:
     else:
         value = mantissa / _POWERS_OF_TEN[-exponent] if exponent >= -308 else 0.0
     return -value if data[start] == _MINUS else value, p
+
+
+@kernel
+def write_number(out: Bytes, n: int, value: float) -> int:
+    """Write `value` at n to 12 digits, beyond which a sum of decimals is noise. Returns the position after it."""
+    out[np.uint64(n)] = _MINUS
+    n, value = n + (value < 0), abs(value)
+    if value < 1e12 and value == int(value):
+        return _write_digits(out, n, int(value), 0)
+    if value < 1e-290:
+        return _write_digits(out, n, 0, 0)
+    decimals = 11 - math.floor(math.log10(value))
+    mantissa = int((value * _POWERS_OF_TEN[decimals] if decimals > 0 else value / _POWERS_OF_TEN[-decimals]) + 0.5)
+    while mantissa % 10 == 0 and decimals != 0:
+        mantissa, decimals = mantissa // 10, decimals - 1
+    if 0 <= decimals <= 18:
+        return _write_digits(out, n, mantissa, decimals)
+    n = _write_digits(out, n, mantissa, 0)
+    out[n], out[n + 1] = _E, _MINUS
+    return _write_digits(out, n + 1 + (decimals > 0), abs(decimals), 0)
+
+
+@kernel
+def _write_digits(out: Bytes, n: int, digits: int, decimals: int) -> int:
+    count = decimals + 1
+    while digits >= _POWERS_OF_TEN[np.uint64(count)]:
+        count += 1
+    end, rest = n + count + (decimals > 0), np.uint64(digits)
+    out[np.uint64(end - 1 - decimals)] = _POINT
+    for i in range(count):
+        out[np.uint64(end - 1 - i - (0 < decimals <= i))] = np.uint64(_ZERO) + rest % np.uint64(10)
+        rest //= np.uint64(10)
+    return end

@@ -9,12 +9,12 @@ from hftune.errors import InputError, quoted
 from hftune.formats.files import Chunk
 from hftune.formats.forests.draft import NamedValues, Place
 from hftune.formats.nbest_features import bad_feature, scan_groups
-from hftune.formats.nbest_fields import field_end, skip_spaces
+from hftune.formats.nbest_fields import skip_spaces
 from hftune.formats.numbers import is_digit
 from hftune.kernel import kernel
 from hftune.strings import Strings, is_space
 
-_LINE_FEED, _ZERO = b"\n0"
+_LINE_FEED, _BAR, _ZERO = b"\n|0"
 _FIELDS = 4
 
 
@@ -32,7 +32,8 @@ class EdgeLines:
     @staticmethod
     def split(path: str, section: Chunk) -> "EdgeLines":
         data = np.frombuffer(bytearray(section.data), np.uint8)  # writable, like every array that kernels get
-        return EdgeLines(path, data, *_split(data, section.first_line))
+        line_ends, bars = np.flatnonzero(data == _LINE_FEED), np.flatnonzero(data == _BAR)
+        return EdgeLines(path, data, *_split(data, line_ends, bars, section.first_line))
 
     def take(self, rows: Ints) -> "EdgeLines":
         bounds = self.starts.take(rows, axis=1), self.ends.take(rows, axis=1)
@@ -81,29 +82,25 @@ def _whole_numbers(data: Bytes, starts: Ints, ends: Ints) -> Ints:
 
 
 @kernel
-def _split(data: Bytes, line: int) -> tuple[Ints, Ints, Ints, Ints]:
-    most = 0
-    for byte in data:
-        most += byte == _LINE_FEED
-    numbers, n_fields = np.empty(most, np.int64), np.empty(most, np.int64)
-    starts, ends = np.empty((_FIELDS, most), np.int64), np.empty((_FIELDS, most), np.int64)
-    n = p = 0
-    while p < len(data):
+def _split(data: Bytes, line_ends: Ints, bars: Ints, first_line: int) -> tuple[Ints, Ints, Ints, Ints]:
+    numbers, n_fields = np.empty_like(line_ends), np.empty_like(line_ends)
+    starts, ends = np.empty((_FIELDS, len(line_ends)), np.int64), np.empty((_FIELDS, len(line_ends)), np.int64)
+    n = p = b = 0
+    for line, line_end in enumerate(line_ends):
         i = 0
-        while True:
-            stop = end = field_end(data, p)
+        while p <= line_end:
+            while b + 2 < len(bars) and bars[b] < line_end and bars[b + 2] != bars[b] + 2:
+                b += 1
+            is_last = b + 2 >= len(bars) or bars[b] > line_end
+            end, following = (line_end, line_end + 1) if is_last else (bars[b], bars[b] + 3)
             p = skip_spaces(data, p, end)
             while end > p and is_space(data[end - 1]):
                 end -= 1
             if i < _FIELDS:
                 starts[i, n], ends[i, n] = p, end
-            i += 1
-            if data[stop] == _LINE_FEED:
-                break
-            p = stop + 3
+            i, p, b = i + 1, following, b + (0 if is_last else 3)
         for lacking in range(i, _FIELDS):
-            starts[lacking, n] = ends[lacking, n] = stop
-        numbers[n], n_fields[n] = line, i
-        n += i > 1 or end > p
-        p, line = stop + 1, line + 1
+            starts[lacking, n] = ends[lacking, n] = line_end
+        numbers[n], n_fields[n] = first_line + line, i
+        n += i > 1 or ends[0, n] > starts[0, n]
     return numbers[:n], n_fields[:n], starts[:, :n].copy(), ends[:, :n].copy()

@@ -42,7 +42,7 @@ class Namer:
         self._n_with_features += int(np.count_nonzero(np.diff(first)))
         feature_ids.sort()
         self._table[feature_ids, _LOCAL_ID] = np.arange(len(feature_ids))
-        features = SparseRows(*_without_zeros(first, positions, values, self._table))
+        features = SparseRows(first, _local_ids(positions, self._table), values)
         try:
             return build(draft.edges, draft.vocabulary, features, feature_ids, draft.source)
         except MalformedForest as fault:
@@ -71,12 +71,8 @@ def _distinct(first: Ints, positions: Ids, values: Floats, table: Ints, earlier_
 
 
 @kernel
-def _without_zeros(first: Ints, positions: Ids, values: Floats, table: Ints) -> tuple[Ints, Ids, Floats]:
-    out_first, ids, out = np.zeros_like(first), np.empty_like(positions), np.empty_like(values)
-    n = 0
-    for e in range(len(first) - 1):
-        for k in range(np.uint64(first[e]), np.uint64(first[e + 1])):
-            ids[np.uint64(n)], out[np.uint64(n)] = table[np.uint32(positions[k]), _LOCAL_ID], values[k]
-            n += values[k] != 0
-        out_first[e + 1] = n
-    return out_first, ids[:n], out[:n]
+def _local_ids(positions: Ids, table: Ints) -> Ids:
+    ids = np.empty_like(positions)
+    for k in range(len(ids)):
+        ids[k] = table[np.uint32(positions[k]), _LOCAL_ID]
+    return ids

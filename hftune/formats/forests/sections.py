@@ -16,7 +16,7 @@ def sections(path: str, chunks: Iterable[Chunk], boundary: re.Pattern[bytes]) ->
     text, line, resume = bytearray(), 1, 0
     for chunk in chunks:
         text += chunk.data
-        if last := len(chunk.data.rstrip()):
+        if not chunk.data.isspace():
             start = 0
             for end in [match.end() for match in boundary.finditer(text, resume)]:
                 section = Chunk(bytes(text[start:end]), line)
@@ -24,7 +24,7 @@ def sections(path: str, chunks: Iterable[Chunk], boundary: re.Pattern[bytes]) ->
                     yield section
                 start, line = end, section.line_at(end - start)
             del text[:start]
-            resume = max(0, text.rfind(b"\n", 0, len(text) - len(chunk.data) + last))
+            resume = max(0, text.rfind(b"\n", 0, len(text) - len(chunk.data) + len(chunk.data.rstrip())))
         if len(text) > MAX_FOREST_BYTES:
             raise InputError(path, f"the forest is longer than {MAX_FOREST_BYTES >> 20} MiB; prune it", line)
     yield Chunk(bytes(text), line)

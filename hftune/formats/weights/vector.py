@@ -67,7 +67,7 @@ class WeightVector:
             found = f"F0, F1, ... stand for {listed(unweighted)} of {self._lists}"
             raise entries[unused["f0"]].error(f"{found}; write those names instead")
         if unweighted:
-            spare = f" (it has weights for {listed(list(unused.values()))}, which the lists lack)" if unused else ""
+            spare = f" (it has weights for {listed(list(unused.values()))}, which no candidate has)" if unused else ""
             log.warning(f"{self._weights.source} has no weight for {listed(unweighted)}; using 0{spare}")
         return vector
 

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hftune.arrays import Bools, Floats, Ids, Ints, gather, offsets
+from hftune.arrays import Bools, Floats, Ids, Ints, offsets
 from hftune.kernel import kernel
 from hftune.spaces.forest.forest import Forest
 from hftune.spaces.forest.graph import NO_TAIL, Graph
@@ -46,9 +46,7 @@ def build(edges: Edges, vocabulary: Strings, features: SparseRows, feature_ids: 
     if size > MAX_DERIVATION:
         raise MalformedForest(f"a derivation has more than {MAX_DERIVATION:,} edges and words; check the edges' tails")
     first_edge, tails, first_word, words, origin = _lay_out(first, incoming, first_item, items, order, is_useful)
-    starts = features.first[origin]
-    ends = np.where(origin < 0, starts, features.first[origin + 1])
-    rows = SparseRows(*gather(features.ids, starts, ends), gather(features.values, starts, ends)[1])
+    rows = SparseRows(*_take_rows(*features, origin))
     graph = Graph(first_edge, tails, first_word, words)
     return Forest(graph, vocabulary, rows, feature_ids, np.where(origin < 0, 0.0, source[origin]))
 
@@ -161,3 +159,17 @@ def _write_edge(
     for later in range(run + 1, 4):
         first_word[3 * e + later] = n
     return p
+
+
+@kernel
+def _take_rows(first: Ints, ids: Ids, values: Floats, origin: Ints) -> tuple[Ints, Ids, Floats]:
+    """The features of the new edges, without zeros. An edge whose origin is -1 has none."""
+    out_first, out_ids, out = np.zeros(len(origin) + 1, np.int64), np.empty_like(ids), np.empty_like(values)
+    n = 0
+    for e, old in enumerate(origin):
+        if old >= 0:
+            for k in range(np.uint64(first[old]), np.uint64(first[old + 1])):
+                out_ids[np.uint64(n)], out[np.uint64(n)] = ids[k], values[k]
+                n += values[k] != 0
+        out_first[e + 1] = n
+    return out_first, out_ids[:n].copy(), out[:n].copy()
