@@ -59,10 +59,12 @@ class ForestPool:
     def feature_spreads(self) -> Floats:
         features = self._sample.features
         # A feature that the sample missed is a rare one, whose spread is half of its value.
-        rare = np.zeros(self._size)
+        rare, is_missed = np.zeros(self._size), np.bincount(features.ids, minlength=self._size) == 0
         for forest in self._forests:
-            np.maximum.at(rare, forest.feature_ids[forest.features.ids], abs(forest.features.values) / 2)
-        rare[features.ids] = 0
+            entries = np.flatnonzero(is_missed[forest.feature_ids][forest.features.ids])
+            np.maximum.at(
+                rare, forest.feature_ids[forest.features.ids[entries]], abs(forest.features.values[entries]) / 2
+            )
         return spreads(features, _SAMPLE * np.arange(len(self.spaces) + 1), self._size) + rare
 
     def score_spread(self, w: Floats) -> float:
