@@ -124,6 +124,8 @@ def test_misuse(cli, sample, files):
     assert cli("tune --forests forests --nbest nbest --ref ref").fails_with("both")
     assert cli("tune --forests forests --ref short").fails_with("2 references", "40 sentences")
     assert cli("tune --forests forests --ref ref -o forests").fails_with("one of the inputs")
+    files(**{"words.txt": "a 1\n"})
+    assert cli("tune --forests forests --ref ref -o words.txt").fails_with("one of the inputs")
     assert cli("rerank -w start forests").fails_with("--forests")
     assert cli("rerank -w start --forests forests -k 2").fails_with("decode-nbest")
     assert cli("eval --ref ref --forests forests").fails_with("give weights")

@@ -144,5 +144,5 @@ def run(
 
 def _files(candidates: Candidates) -> list[FilePath]:
     if isinstance(candidates, Forests):
-        return [*candidates.reader().files, candidates.words or ""]
+        return candidates.reader().inputs()
     return [] if isinstance(candidates, NBest) else [*paths(candidates)]

@@ -32,6 +32,10 @@ class ForestReader:
         self._namer, self._symbols = Namer(), kaldi.SymbolTables(words)
         self.names, self.spellings = self._namer.names, self._namer.spellings
 
+    def inputs(self) -> list[FilePath]:
+        """Every file that it may read."""
+        return [*self.files, *filter(None, set(map(self._symbols.path, self.files)))]
+
     def __iter__(self) -> Iterator[Sentence]:
         numbered = None
         for position, (path, draft, given) in enumerate(itertools.chain.from_iterable(map(self._read, self.files))):

@@ -34,11 +34,13 @@ class SymbolTables:
     def __init__(self, given: FilePath | None) -> None:
         self._given, self._read = given, cache(_read_symbols)
 
-    def of(self, lattices: str) -> Symbols | None:
+    def path(self, lattices: str) -> FilePath | None:
         """The table that was given, or else the one beside the file."""
         beside = os.path.join(os.path.dirname(lattices), SYMBOL_TABLE)
-        path = self._given or (beside if lattices != "-" and os.path.isfile(beside) else None)
-        return self._read(os.fspath(path)) if path else None
+        return self._given or (beside if lattices != "-" and os.path.isfile(beside) else None)
+
+    def of(self, lattices: str) -> Symbols | None:
+        return self._read(os.fspath(path)) if (path := self.path(lattices)) else None
 
 
 def _read_symbols(path: str) -> Symbols:
