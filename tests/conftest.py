@@ -31,12 +31,12 @@ class Outcome(NamedTuple):
 
 
 @pytest.fixture
-def cli(capsys):
+def cli(capfd):
     """Runs a command line in this process, which keeps the kernels loaded."""
 
     def call(line, *more):
         status = run([*line.split(), *map(str, more)])
-        return Outcome(status, *capsys.readouterr())
+        return Outcome(status, *capfd.readouterr())
 
     return call
 

@@ -16,13 +16,18 @@ _PATIENCE = 20  # forests in which to find a feature that has a weight
 
 def decode_nbest(forests: Forests | Files, weights: AnyWeights, k: int = 100, *, unique: bool = False) -> Iterator[str]:
     """The lines of the k best derivations of each forest, or with `unique` the best derivations of its k best texts."""
+    return (line for block in decode_blocks(forests, weights, k, unique) for line in block.split("\n")[:-1])
+
+
+def decode_blocks(forests: Forests | Files, weights: AnyWeights, k: int, unique: bool) -> Iterator[str]:
+    """The same, many whole lines at a time."""
     if not 1 <= k <= MAX_K:
         raise InputError("k", f"can't be {k}; give a number from 1 to {MAX_K:,}")
     reader = (forests if isinstance(forests, Forests) else Forests(forests)).reader()
-    return _lines(reader, WeightVector(load_weights(weights), reader.names, reader.source), k, unique)
+    return _blocks(reader, WeightVector(load_weights(weights), reader.names, reader.source), k, unique)
 
 
-def _lines(reader: ForestReader, vector: WeightVector, k: int, unique: bool) -> Iterator[str]:
+def _blocks(reader: ForestReader, vector: WeightVector, k: int, unique: bool) -> Iterator[str]:
     held: list[str] = []  # until a weight has matched, so that the wrong weights give no output
     for count, (sentence, forest) in enumerate(reader, 1):
         if forest is None:
@@ -37,7 +42,7 @@ def _lines(reader: ForestReader, vector: WeightVector, k: int, unique: bool) -> 
             texts, features = forest.texts(derivations), forest.features_of(derivations)
             if b"|||" in forest.vocabulary.data.tobytes() and any("|||" in text for text in texts):
                 raise InputError(reader.source, f"a text of id {sentence} holds `|||`, which a list can't; escape it")
-            held += nbest_lines(sentence, texts, features, scores[batch], reader.spellings.strings())
+            held.append(nbest_lines(sentence, texts, features, scores[batch], reader.spellings.strings()))
             if vector.matches:
                 yield from held
                 held = []

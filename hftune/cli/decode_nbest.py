@@ -20,7 +20,7 @@ def decode_nbest_command(forests: tuple[str, ...], weights: str, k: int, unique:
     """
     if not forests:
         options.require_piped_input("a file of forests")
-    from hftune.api.decode import decode_nbest
+    from hftune.api.decode import decode_blocks
     from hftune.api.inputs import Forests
 
     if len(forests) == 1 and forests[0].lower().endswith((".yaml", ".yml")):
@@ -30,4 +30,4 @@ def decode_nbest_command(forests: tuple[str, ...], weights: str, k: int, unique:
         given = Forests(config.forests, words or config.words)
     else:
         given = Forests(forests or "-", words)
-    options.print_text(decode_nbest(given, weights, k, unique=unique), end="\n")
+    options.print_text(decode_blocks(given, weights, k, unique))

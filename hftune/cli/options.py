@@ -1,6 +1,5 @@
 """What the subcommands share."""
 
-import os
 import sys
 from collections.abc import Iterable
 
@@ -70,9 +69,9 @@ def require_piped_input(what: str) -> None:
 def print_text(pieces: Iterable[str], end: str = "") -> None:
     """Results are UTF-8 whatever the locale, like the files that they came from."""
     try:
-        sys.stdout.buffer.writelines((piece + end).encode(errors="surrogateescape") for piece in pieces)
-        sys.stdout.buffer.flush()
+        # With a buffer of its own, as PYTHONUNBUFFERED would cost a system call for each line.
+        with open(sys.stdout.fileno(), "wb", 1 << 16, closefd=False) as out:
+            out.writelines((piece + end).encode(errors="surrogateescape") for piece in pieces)
     except OSError as error:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python's last flush would fail aloud
         if not isinstance(error, BrokenPipeError):  # `| head` has seen enough
             raise InputError("<stdout>", f"can't write: {error.strerror}; make room or write elsewhere") from None

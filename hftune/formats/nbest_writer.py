@@ -13,10 +13,10 @@ _SPACE, _BAR, _EQUALS, _LINE_FEED = b" |=\n"
 _Strings = tuple[Bytes, Ints, Ints]
 
 
-def nbest_lines(sentence: int, texts: Strings, features: SparseRows, totals: Floats, names: Strings) -> list[str]:
+def nbest_lines(sentence: int, texts: Strings, features: SparseRows, totals: Floats, names: Strings) -> str:
     """`names` has one for each position in the weight vector."""
     spelled = (texts.data, texts.starts, texts.ends), (names.data, names.starts, names.ends)
-    return str(_write(sentence, *spelled, features, totals).data, "utf-8").split("\n")[:-1]
+    return str(_write(sentence, *spelled, features, totals).data, "utf-8")
 
 
 @kernel
