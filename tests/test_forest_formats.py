@@ -204,6 +204,18 @@ def test_faults_are_named_with_their_place(decode, text, parts):
     assert outcome._replace(out="").fails_with("forest", *parts)
 
 
+def test_a_cdec_forest_without_a_goal_is_refused_beside_those_with_one(cli, files):
+    other = CDEC[: CDEC.index("[Goal")]
+    files(w=WEIGHTS, whole=CDEC, other=other, another=other)
+    outcome = cli("rerank -w w --forests other another")
+    assert outcome.out == "the ferry leaves\n" * 2
+    assert outcome.err.count("Taking [S_2] as its root") == 1
+    assert cli("rerank -w w --forests whole other").fails_with("other:4:", "[Goal]")
+    outcome = cli("rerank -w w --forests other whole")
+    assert (outcome.status, outcome.out) == (1, "")
+    assert "error: other:4:" in outcome.err
+
+
 def test_limits(decode, monkeypatch):
     doubling = [{"head": 0, "target": ["a"], "features": {"LM": 1}}]
     doubling += [{"head": i + 1, "target": [i, i]} for i in range(100)]
@@ -235,6 +247,7 @@ def test_kaldi_symbols_and_lattices_that_are_not_compact(decode, files):
     assert outputs(decode(text)) == [("the ferry", -5.5)]
     assert outputs(decode(text, "--words other")) == [("a boat", -5.5)]
     assert decode(text, "--words short").fails_with("forest:4:", "short has no word 2")
+    assert outputs(decode("key\n0 1 gate 1,0,\n1 2 2 1,0,\n2 3 0 1,0,\n3\n\n"))[0][0] == "gate 2 0"
 
 
 def test_a_longer_name_takes_its_weights_in_either_form(decode):
@@ -243,6 +256,14 @@ def test_a_longer_name_takes_its_weights_in_either_form(decode):
     assert outputs(decode(text, weights="LM= 1\nTM= 2 1\n")) == expected
     assert outputs(decode(text, weights="LM 1\nTM_1 2\nTM_2 1\n")) == expected
     assert decode(text.replace("-4]", "-4, 1]"), weights="TM= 2 1\n").fails_with("weights:1:", "TM_3")
+    assert decode(text, weights="LM 1\nTM_0 2\nTM_1 1\n")._replace(out="").fails_with("weights:2:", "count them from 1")
+
+
+def test_weights_counted_from_0_are_refused_for_a_name_on_few_edges(decode):
+    edges = [{"head": 0, "target": ["a"], "features": {"TM": [1, 2]}}]
+    edges += [{"head": i + 1, "target": [i], "features": {"LM": 1}} for i in range(3)]
+    assert decode(json_line(edges, 3), weights="LM 1\nTM_0 2\nTM_1 1\n")._replace(out="").fails_with("count from 0")
+    assert outputs(decode(json_line(edges, 3), weights="LM 1\nTM_0 9\nTM_1 2\nTM_2 1\n")) == [("a", 7)]
 
 
 def test_weights_that_fit_nothing_give_no_output(decode):
@@ -262,6 +283,12 @@ def test_ids_come_from_file_names_or_from_the_order(cli, files):
     Path("a/weights").write_text(WEIGHTS)
     assert chosen("a") == chosen("a/*") == ["w0", "", "w2", *[""] * 7, "w10"]
     assert chosen("b") == chosen("b/lat.10 b/lat.0 b/lat.2") == chosen("c") == ["w0", "w2", "w10"]
+    files(**{"a/2.gz.bak": MOSES, "c/2.lat~": SLF, "a/1.cfg": "\n"})
+    assert (chosen("a")[:3], chosen("c")) == (["w0", "", "w2"], ["w0", "w2", "w10"])
+    files(**{"a/2.old": MOSES, "b/notes": "from Monday\n"})
+    assert cli("rerank -w w --forests a").fails_with("2.gz is sentence 2 too")
+    assert cli("rerank -w w --forests b").fails_with("notes", "move the file away")
+    assert cli("rerank -w w a").fails_with("folder", "--forests")
     files(one=json_line(EDGES, 9, id=1) + json_line(EDGES[2:3], 5, id=1), two=JSONL)
     assert chosen("one") == ["", "ferry"]
     assert cli("rerank -w w --forests one two").fails_with("two", "no sentence id")
@@ -272,6 +299,10 @@ def test_the_examples_in_the_docs_are_read(decode):
     assert len(examples) == len(TEXTS)
     for example in examples:
         assert [text for text, _ in outputs(decode(example))] == ["the ferry", "the boat"]
+
+
+def test_decode_nbest_takes_the_other_commands_option(decode):
+    assert outputs(decode(CDEC, "--forests")) == EXPECTED
 
 
 def test_indented_json(decode):

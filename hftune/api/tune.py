@@ -106,7 +106,8 @@ def run(
     data = measure(nbest, references, config, progress)
     names, metric = data.names, data.metric
     if not names.kept():
-        raise InputError(data.source, "the candidates have no features; give them some, as in `id ||| text ||| LM= -3`")
+        example = ", as in `id ||| text ||| LM= -3`" if isinstance(data, MeasuredLists) else " on their edges"
+        raise InputError(data.source, f"the candidates have no features; give them some{example}")
     start = WeightVector(initial, names, data.source).checked() if initial else np.zeros(names.size)
 
     pool = data.pool(start)

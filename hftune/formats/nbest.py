@@ -1,5 +1,6 @@
 """Reading the n-best lists of Moses, cdec and Joshua, a block of lines at a time."""
 
+import os
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -45,6 +46,8 @@ def read_blocks(paths: Sequence[FilePath]) -> Iterator[Block]:
     source = display_all(paths)
     namer = Namer()
     for path in paths:
+        if os.path.isdir(path):
+            raise InputError(path, "this is a folder; name the lists in it, or give its forests with --forests")
         name, has_totals = display(path), None
         for chunk in read_chunks(path):
             data = np.frombuffer(bytearray(chunk.data), np.uint8)  # writable, like every array that kernels get

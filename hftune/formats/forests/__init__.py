@@ -1,6 +1,7 @@
 """Forests and lattices. The format of each file is recognised from its content."""
 
 import itertools
+import os
 import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -29,7 +30,7 @@ class ForestReader:
     def __init__(self, patterns: Sequence[FilePath], words: FilePath | None = None) -> None:
         self.files = forest_files(patterns)
         self.source = display_all(patterns)
-        self._namer, self._symbols = Namer(), kaldi.SymbolTables(words)
+        self._namer, self._symbols, self._roots = Namer(), kaldi.SymbolTables(words), cdec.Roots()
         self.names, self.spellings = self._namer.names, self._namer.spellings
 
     def inputs(self) -> list[FilePath]:
@@ -38,27 +39,33 @@ class ForestReader:
 
     def __iter__(self) -> Iterator[Sentence]:
         numbered = None
-        for position, (path, draft, given) in enumerate(itertools.chain.from_iterable(map(self._read, self.files))):
+        owners: dict[tuple[str, int], str] = {}  # the file that is named after each id, by folder
+        found = (one for path in self.files for one in self._read(path, owners))
+        for position, (path, draft, given) in enumerate(found):
             numbered = given is not None if numbered is None else numbered
             if numbered != (given is not None):
-                found = "has no sentence id, unlike the first" if numbered else "has a sentence id, unlike the first"
-                raise InputError(display(path), f"this forest {found}; number all of them or none")
+                which = "no" if numbered else "a"
+                message = f"this forest has {which} sentence id, unlike the first; number all of them or none"
+                raise draft.place.error(message) if draft else InputError(display(path), message)
             if (given or 0) >= MAX_SENTENCES:
                 message = f"{given} is no sentence id; number the sentences from 0, up to {MAX_SENTENCES - 1:,}"
                 raise InputError(display(path), message)
             yield Sentence(position if given is None else given, self._namer.forest(draft) if draft else None)
         self._namer.finish()
 
-    def _read(self, path: str) -> Iterator[tuple[str, Draft | None, int | None]]:
+    def _read(self, path: str, owners: dict[tuple[str, int], str]) -> Iterator[tuple[str, Draft | None, int | None]]:
         """Each forest of the file, with the id that it or the file's name gives."""
         drafts, is_lattice = self._drafts(path)
         number = None if is_lattice else number_of(path)  # lattices are named after utterances
         first = list(itertools.islice(drafts, 1 if number is None else 2))
-        if len(first) > 1 and not (first[0] and first[0].id is not None):
+        number = None if first[0] and first[0].id is not None else number
+        if number is not None and len(first) > 1:
             if len(self.files) > 1:
                 message = f"the name says sentence {number}, but there are several forests; rename the file"
                 raise InputError(path, message)
             number = None
+        if number is not None and (other := owners.setdefault((os.path.dirname(path), number), path)) != path:
+            raise InputError(path, f"{other} is sentence {number} too; move one of them to another folder")
         for draft in itertools.chain(first, drafts):
             yield path, draft, number if draft is None or draft.id is None else draft.id
 
@@ -70,15 +77,20 @@ class ForestReader:
             remedy = "have cdec write --show_cfg_search_space, or Kaldi `ark,t:`, or save the file as UTF-8"
             raise InputError(name, f"this is not UTF-8 text; {remedy}") from None
         chunks, head = itertools.chain([first], rest), first.data[: 1 << 16].lstrip()
-        for decoder in (moses, cdec, cdec_json, jsonl):
+        if cdec.BEGINNING.match(head) and not moses.BEGINNING.match(head):
+            return cdec.read(name, chunks, self._roots), False
+        for decoder in (moses, cdec_json, jsonl):
             if decoder.BEGINNING.match(head):
                 return decoder.read(name, chunks), False
         if slf.BEGINNING.match(head):
             return slf.read(name, chunks), True
         if kaldi.BEGINNING.match(head):
             return kaldi.read(name, chunks, self._symbols.of(path)), True
+        if first.data.isspace() and number_of(path) is not None and not next(rest, None):
+            return iter([None]), False  # what cdec prints for a failed parse
         if not head:
-            raise InputError(name, "there is no forest; check that the decoder wrote it, or remove the file")
+            raise InputError(name, "there is no forest; check that the decoder wrote it")
         if re.match(rb"\d+\s*\|\|\|", head):
             raise InputError(name, "this is an n-best list, not a forest; give it as one", 1)
-        raise InputError(name, f"the format is unknown; give {_KNOWN}", 1)
+        stray = "move the file away if it is none, or " if len(self.files) > 1 else ""
+        raise InputError(name, f"the format is unknown; {stray}give {_KNOWN}", 1)

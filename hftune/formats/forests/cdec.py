@@ -5,13 +5,14 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from hftune.errors import InputError, quoted
+from hftune.arrays import Ints
+from hftune.errors import InputError, log, quoted
 from hftune.formats.files import Chunk
 from hftune.formats.forests.draft import Draft
 from hftune.formats.forests.edge_lines import EdgeLines
 from hftune.formats.forests.sections import sections
 from hftune.spaces.forest.build import Edges
-from hftune.strings import Vocabulary
+from hftune.strings import Strings, Vocabulary
 
 _EDGE = re.compile(rb"(?m)^[ \t]*\[[^\s\]]+\][ \t]*\|\|\|")
 BEGINNING = re.compile(rb"(.*\n\s*)?\[[^\s\]]+\][ \t]*\|\|\|")
@@ -20,7 +21,30 @@ _GOAL, _NODE = re.compile(r"\[Goal(_\d+)?\]"), re.compile(r"\[[^\s\]]+_\d+\]")
 _OPEN, _CLOSE = b"[]"
 
 
-def read(path: str, chunks: Iterable[Chunk]) -> Iterator[Draft | None]:
+class Roots:
+    """cdec calls every root [Goal]. Other writers may not, but then none is so called, or a forest was cut short."""
+
+    def __init__(self) -> None:
+        self._has_goal = False
+        self._lack: InputError | None = None
+
+    def of(self, lines: EdgeLines, nodes: Strings, heads: Ints, tails: Ints) -> int:
+        goals = [heads.item(-1)] if _GOAL.fullmatch(nodes[heads.item(-1)]) else []
+        goals = goals or [node for node in range(heads.max() + 1) if _GOAL.fullmatch(nodes[node])]
+        roots = goals or np.setdiff1d(heads, tails).tolist() or [heads.item(-1)]  # without any, there is a cycle
+        lack = lines.error(-1, "the forest ends without a [Goal] edge; if the file was cut short, write it again")
+        if len(roots) > 1 or (not goals and (self._has_goal or not len(tails))):
+            raise lack
+        if goals and self._lack:
+            raise self._lack
+        if not goals and not self._lack:
+            log.warning(f"{lack}. Taking {nodes[roots[0]]} as its root")
+            self._lack = lack
+        self._has_goal = bool(goals)
+        return int(roots[0])
+
+
+def read(path: str, chunks: Iterable[Chunk], roots: Roots) -> Iterator[Draft | None]:
     """On stdout, cdec prints each sentence's best output before its forest, and just a blank line if it has none."""
     has_outputs = False
     for section in sections(path, chunks, _AFTER_GOAL):
@@ -33,11 +57,11 @@ def read(path: str, chunks: Iterable[Chunk]) -> Iterator[Draft | None]:
                 raise InputError(path, f"{message}; if the file was cut short, write it again", section.first_line + i)
         yield from [None] * (len(outputs) - 1) * has_outputs
         lines = EdgeLines.split(path, Chunk(section.data[start:], section.line_at(start)))
-        yield _draft(lines, is_first=section.first_line == 1)
+        yield _draft(lines, roots)
     yield from [None] * (section.data.count(b"\n", len(section.data.rstrip())) - 1) * has_outputs
 
 
-def _draft(lines: EdgeLines, is_first: bool) -> Draft:
+def _draft(lines: EdgeLines, roots: Roots) -> Draft:
     labels = lines.field(0)
     is_label = (lines.data[labels.starts] == _OPEN) & (lines.data[labels.ends - 1] == _CLOSE)
     for row in np.flatnonzero((lines.n_fields < 3) | (lines.n_fields > 5) | ~is_label):
@@ -52,14 +76,7 @@ def _draft(lines: EdgeLines, is_first: bool) -> Draft:
             row = np.searchsorted(first_item, (ids == n_nodes + word).argmax(), "right") - 1
             raise lines.error(row, f"the node {quoted(words[word])} is missing; give it an edge, or remove this one")
     is_tail = ids < n_nodes
-    goal = heads.item(-1)
-    if not _GOAL.fullmatch(labels[-1]):
-        # cdec never does this. Another root is believed in a file of one forest, if it alone is above all the rest.
-        goals = [node for node in range(n_nodes) if _GOAL.fullmatch(tokens.strings()[node])]
-        goals = goals or np.setdiff1d(heads, ids[is_tail]).tolist() or [goal]
-        if len(goals) > 1 or not is_first or not is_tail.any():
-            raise lines.error(-1, "the forest ends without a [Goal] edge; if the file was cut short, write it again")
-        goal = goals[0]
+    goal = roots.of(lines, tokens.strings(), heads, ids[is_tail])
     n_tails = np.diff(np.append(0, np.cumsum(is_tail))[first_item])
     source = np.maximum(0.0, np.diff(lines.field(2).words()[0]) - n_tails)
     edges = Edges(heads, first_item, np.where(is_tail, ids, ~(ids - n_nodes)), goal)

@@ -80,6 +80,7 @@ def _draft(
         return None
     lattice, states = Lattice(path, lines[-1][0]), {int(match[1]) for _, match in lines}
     lattice.add(key_line, None, int(lines[0][1][1]))
+    has_ids = all(match[3].isdigit() for _, match in lines if match.re is _ARC)  # among words, a numeral is one too
     for number, match in lines:
         *_, graph, acoustic = match.groups()
         try:
@@ -93,8 +94,11 @@ def _draft(
         end, word = int(match[2]), match[3]
         if end not in states and not is_closed:
             raise InputError(path, f"the state {end} is missing; {_REMEDY}", number)
-        if symbols and word.isdigit() and word not in symbols.words and word != "0":
-            raise InputError(path, f"{symbols.source} has no word {word}; give the lattice's own table", number)
-        word = "" if word == "0" else symbols.words.get(word, word) if symbols else word
+        if has_ids and word == "0":
+            word = ""
+        elif has_ids and symbols:
+            if word not in symbols.words:
+                raise InputError(path, f"{symbols.source} has no word {word}; give the lattice's own table", number)
+            word = symbols.words[word]
         lattice.add(number, int(match[1]), end, word, scores)
     return lattice.draft(END)

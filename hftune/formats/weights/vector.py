@@ -58,6 +58,7 @@ class WeightVector:
             alone = ", or give numbers alone, in the lists' order" if self._names.is_ordered else ""
             remedy = f"use those names, in the same letter case{alone}"
             raise InputError(self._weights.source, f"{found}; {remedy}")
+        self._check_numbering(set(names))
         unweighted = [name for name in names if name in self._names.universal and name not in self._used]
         unused = {name.casefold(): name for name in entries if name not in self._used}
         for name in unweighted:
@@ -87,6 +88,17 @@ class WeightVector:
             elif name in self._names.universal or any(group):
                 values[name] = group
         return values
+
+    def _check_numbering(self, names: set[str]) -> None:
+        """Weights `TM_0`, `TM_1` for the features `TM_1`, `TM_2` would each fall on the wrong one."""
+        entries = self._weights.entries
+        for whole in [name[:-2] for name in entries if name.endswith("_0") and name not in self._used]:
+            parts = list(itertools.takewhile(names.__contains__, (f"{whole}_{i}" for i in itertools.count(1))))
+            # In a list, rare names like these are features of their own. A forest's few edges may have a dense one.
+            is_dense = not self._names.is_ordered or not self._names.universal.isdisjoint(parts)
+            if len(parts) > 1 and is_dense and [part for part in parts if part not in entries] == parts[-1:]:
+                found = f"the weights of {whole} count from 0, but {self._lists} has {parts[0]} to {parts[-1]}"
+                raise entries[f"{whole}_0"].error(f"{found}; count them from 1, or give {parts[-1]} a weight")
 
     def _keys(self, name: str, positions: range) -> list[str]:
         """A name's entry, or else those of its components `Name_1`, `Name_2`, ..., which may count from 0."""

@@ -42,7 +42,7 @@ def build(edges: Edges, vocabulary: Strings, features: SparseRows, feature_ids: 
         raise MalformedForest("this edge closes a cycle; remove it, as no node may derive itself", closing_edge)
     is_useful, size = _trim(first, incoming, first_item, items, order)
     if not size:
-        raise MalformedForest("no derivation reaches the goal; if the file was cut short, write it again")
+        raise MalformedForest("no derivation reaches the goal; check which node that is, and that the file is whole")
     if size > MAX_DERIVATION:
         raise MalformedForest(f"a derivation has more than {MAX_DERIVATION:,} edges and words; check the edges' tails")
     first_edge, tails, first_word, words, origin = _lay_out(first, incoming, first_item, items, order, is_useful)
