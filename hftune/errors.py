@@ -5,6 +5,8 @@ from collections.abc import Sequence
 
 log = logging.getLogger("hftune")
 
+IF_CUT_SHORT = "if the file was cut short, write it again"  # the remedy for input that ends or breaks off early
+
 
 class InputError(ValueError):
     """A fault that the user can mend. The message is one line: place, cause, remedy."""

@@ -3,19 +3,22 @@
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from hftune.arrays import Ints
 from hftune.errors import InputError, listed, log
 from hftune.formats.files import FilePath, expand
-from hftune.formats.forests import ForestReader
 from hftune.formats.nbest import read_blocks
 from hftune.formats.segments import Segments
 from hftune.formats.weights import read_weights
 from hftune.formats.weights.base import Weights
 from hftune.formats.weights.mapping import JsonWeights
 from hftune.spaces.nbest import NBest
+
+if TYPE_CHECKING:
+    from hftune.formats.forests import ForestReader
 
 Files = FilePath | Sequence[FilePath]
 Lists = Files | NBest
@@ -31,7 +34,9 @@ class Forests:
     files: Files
     words: FilePath | None = None
 
-    def reader(self) -> ForestReader:
+    def reader(self) -> "ForestReader":
+        from hftune.formats.forests import ForestReader  # work on lists needn't wait for six readers to load
+
         if not self.files:
             raise InputError("forests", "none were given; name a file or a folder, or `forests` in a config")
         return ForestReader(_several(self.files), self.words)

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from hftune.arrays import Bytes, Ints
-from hftune.errors import InputError, quoted
+from hftune.errors import IF_CUT_SHORT, InputError, quoted
 from hftune.formats import nbest_fields
 from hftune.formats.files import Chunk, FilePath, display, display_all, read_chunks
 from hftune.formats.nbest_features import bad_feature, scan_groups
@@ -57,7 +57,7 @@ def read_blocks(paths: Sequence[FilePath]) -> Iterator[Block]:
             totals = fields.total_end > fields.features_end
             has_totals = totals[0] if has_totals is None else has_totals
             if has_totals and not totals.all():
-                message = "the line has no total, unlike the first; if the file was cut short, write it again"
+                message = f"the line has no total, unlike the first; {IF_CUT_SHORT}"
                 raise InputError(name, message, chunk.line_at(fields.start[totals.argmin()]))
             groups, fault = scan_groups(data, fields.features_start, fields.features_end)
             if fault >= 0:

@@ -77,9 +77,11 @@ class ForestReader:
             remedy = "have cdec write --show_cfg_search_space, or Kaldi `ark,t:`, or save the file as UTF-8"
             raise InputError(name, f"this is not UTF-8 text; {remedy}") from None
         chunks, head = itertools.chain([first], rest), first.data[: 1 << 16].lstrip()
-        if cdec.BEGINNING.match(head) and not moses.BEGINNING.match(head):
+        if moses.BEGINNING.match(head):
+            return moses.read(name, chunks), False
+        if cdec.BEGINNING.match(head):
             return cdec.read(name, chunks, self._roots), False
-        for decoder in (moses, cdec_json, jsonl):
+        for decoder in (cdec_json, jsonl):
             if decoder.BEGINNING.match(head):
                 return decoder.read(name, chunks), False
         if slf.BEGINNING.match(head):

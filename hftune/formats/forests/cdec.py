@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from hftune.arrays import Ints
-from hftune.errors import InputError, log, quoted
+from hftune.arrays import Ints, offsets
+from hftune.errors import IF_CUT_SHORT, InputError, log, quoted
 from hftune.formats.files import Chunk
 from hftune.formats.forests.draft import Draft
 from hftune.formats.forests.edge_lines import EdgeLines
@@ -29,18 +29,21 @@ class Roots:
         self._lack: InputError | None = None
 
     def of(self, lines: EdgeLines, nodes: Strings, heads: Ints, tails: Ints) -> int:
-        goals = [heads.item(-1)] if _GOAL.fullmatch(nodes[heads.item(-1)]) else []
+        last = heads.item(-1)
+        goals = [last] if _GOAL.fullmatch(nodes[last]) else []
         goals = goals or [node for node in range(heads.max() + 1) if _GOAL.fullmatch(nodes[node])]
-        roots = goals or np.setdiff1d(heads, tails).tolist() or [heads.item(-1)]  # without any, there is a cycle
-        lack = lines.error(-1, "the forest ends without a [Goal] edge; if the file was cut short, write it again")
-        if len(roots) > 1 or (not goals and (self._has_goal or not len(tails))):
+        if len(goals) == 1:
+            if self._lack:
+                raise self._lack
+            self._has_goal = True
+            return goals[0]
+        roots = np.setdiff1d(heads, tails).tolist() or [last]  # without any, there is a cycle
+        lack = lines.error(-1, f"the forest ends without a [Goal] edge; {IF_CUT_SHORT}")
+        if goals or self._has_goal or len(roots) > 1 or not len(tails):
             raise lack
-        if goals and self._lack:
-            raise self._lack
-        if not goals and not self._lack:
+        if not self._lack:
             log.warning(f"{lack}. Taking {nodes[roots[0]]} as its root")
             self._lack = lack
-        self._has_goal = bool(goals)
         return int(roots[0])
 
 
@@ -54,7 +57,7 @@ def read(path: str, chunks: Iterable[Chunk], roots: Roots) -> Iterator[Draft | N
         for i, output in enumerate(outputs):
             if output.strip() and not (has_outputs and match and i == len(outputs) - 1):
                 message = f"{quoted(output.decode())} is neither an edge nor the output before a forest"
-                raise InputError(path, f"{message}; if the file was cut short, write it again", section.first_line + i)
+                raise InputError(path, f"{message}; {IF_CUT_SHORT}", section.first_line + i)
         yield from [None] * (len(outputs) - 1) * has_outputs
         lines = EdgeLines.split(path, Chunk(section.data[start:], section.line_at(start)))
         yield _draft(lines, roots)
@@ -77,7 +80,7 @@ def _draft(lines: EdgeLines, roots: Roots) -> Draft:
             raise lines.error(row, f"the node {quoted(words[word])} is missing; give it an edge, or remove this one")
     is_tail = ids < n_nodes
     goal = roots.of(lines, tokens.strings(), heads, ids[is_tail])
-    n_tails = np.diff(np.append(0, np.cumsum(is_tail))[first_item])
+    n_tails = np.diff(offsets(is_tail)[first_item])
     source = np.maximum(0.0, np.diff(lines.field(2).words()[0]) - n_tails)
     edges = Edges(heads, first_item, np.where(is_tail, ids, ~(ids - n_nodes)), goal)
     place = lines.place(lines.numbers.item(-1))

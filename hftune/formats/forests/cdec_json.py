@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from hftune.errors import InputError
+from hftune.errors import IF_CUT_SHORT, InputError
 from hftune.formats.files import Chunk
 from hftune.formats.forests.draft import Builder, Draft, Place
 from hftune.formats.forests.sections import BETWEEN_OBJECTS, sections
@@ -43,7 +43,7 @@ def read(path: str, chunks: Iterable[Chunk]) -> Iterator[Draft | None]:
         except InputError:
             raise
         except (ValueError, RecursionError, OverflowError) as error:
-            message = f"this is not a whole JSON forest of cdec ({error}); if the file was cut short, write it again"
+            message = f"this is not a whole JSON forest of cdec ({error}); {IF_CUT_SHORT}"
             raise place.error(message) from None
 
 

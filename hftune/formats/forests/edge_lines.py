@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from hftune.arrays import Bytes, Ints
-from hftune.errors import InputError, quoted
+from hftune.errors import IF_CUT_SHORT, InputError, quoted
 from hftune.formats.files import Chunk
 from hftune.formats.forests.draft import NamedValues, Place
 from hftune.formats.nbest_features import bad_feature, scan_groups
@@ -50,7 +50,7 @@ class EdgeLines:
 
     def malformed(self, row: int | np.integer, form: str) -> InputError:
         line = self.data[self.starts[0, row] : self.ends[-1, row]].tobytes().decode().strip()
-        return self.error(row, f"{quoted(line)} is not {form}; if the file was cut short, write it again")
+        return self.error(row, f"{quoted(line)} is not {form}; {IF_CUT_SHORT}")
 
     def features(self, i: int) -> NamedValues:
         groups, fault = scan_groups(self.data, self.starts[i], self.ends[i])

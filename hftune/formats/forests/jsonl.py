@@ -7,7 +7,7 @@ from typing import Annotated
 import msgspec
 from msgspec import Meta, Struct
 
-from hftune.errors import InputError
+from hftune.errors import IF_CUT_SHORT, InputError
 from hftune.formats.files import Chunk
 from hftune.formats.forests.draft import Builder, Draft, Place
 from hftune.formats.forests.sections import BETWEEN_OBJECTS, sections
@@ -60,7 +60,7 @@ def _decode(section: Chunk, place: Place) -> _Forest:
     except (msgspec.DecodeError, RecursionError) as error:
         position = int(match[1]) if (match := re.search(r"byte (\d+)", str(error))) else len(section.data.rstrip())
         is_number = re.search(rb"(?i)nan|inf", section.data[max(0, position - 1) : position + 4])
-        remedy = "use finite numbers" if is_number else "if the file was cut short, write it again"
+        remedy = "use finite numbers" if is_number else IF_CUT_SHORT
         raise InputError(place.path, f"{error}; {remedy}", section.line_at(position)) from None
 
 

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from functools import cache
 from typing import NamedTuple
 
-from hftune.errors import InputError, quoted
+from hftune.errors import IF_CUT_SHORT, InputError, quoted
 from hftune.formats.files import Chunk, FilePath, display, numbered_lines, read_chunks
 from hftune.formats.forests.draft import Draft
 from hftune.formats.forests.lattice import END, Lattice
@@ -22,7 +22,6 @@ _FINAL = re.compile(rf"([0-9]{{1,18}})(?:\s+{_COSTS})?", re.ASCII)
 BEGINNING = re.compile(
     rb"([^\s#][^|\n]*+\n\s*+)+?[0-9]+[ \t]+([0-9]+[ \t]+[0-9]+\s*\n|(\S+[ \t]+){0,3}[-+.\w]+,[-+.\w]+)"
 )
-_REMEDY = "if the file was cut short, write it again"
 
 
 class Symbols(NamedTuple):
@@ -66,7 +65,7 @@ def read(path: str, chunks: Iterable[Chunk], symbols: Symbols | None) -> Iterato
             key_line, lines = number, []
         elif text:
             form = "`from to word graph,acoustic,ids` after a line with the utterance's key"
-            raise InputError(path, f"{quoted(text)} is no arc, {form}; {_REMEDY}", number)
+            raise InputError(path, f"{quoted(text)} is no arc, {form}; {IF_CUT_SHORT}", number)
         is_closed = not text
     yield _draft(path, key_line, lines, symbols, is_closed)
 
@@ -76,7 +75,7 @@ def _draft(
 ) -> Draft | None:
     if not lines:
         if not is_closed:
-            raise InputError(path, f"no lattice follows the key; {_REMEDY}", key_line)
+            raise InputError(path, f"no lattice follows the key; {IF_CUT_SHORT}", key_line)
         return None
     lattice, states = Lattice(path, lines[-1][0]), {int(match[1]) for _, match in lines}
     lattice.add(key_line, None, int(lines[0][1][1]))
@@ -86,14 +85,16 @@ def _draft(
         try:
             scores = {"graph": -float(graph or 0), "acoustic": -float(acoustic or 0)}
         except ValueError:
-            raise InputError(path, f"{quoted(f'{graph},{acoustic}')} are not two costs; {_REMEDY}", number) from None
+            raise InputError(
+                path, f"{quoted(f'{graph},{acoustic}')} are not two costs; {IF_CUT_SHORT}", number
+            ) from None
         if match.re is _FINAL:
             if set(scores.values()) != {-math.inf}:  # which is how a dead end is written
                 lattice.add(number, int(match[1]), END, "", scores)
             continue
         end, word = int(match[2]), match[3]
         if end not in states and not is_closed:
-            raise InputError(path, f"the state {end} is missing; {_REMEDY}", number)
+            raise InputError(path, f"the state {end} is missing; {IF_CUT_SHORT}", number)
         if has_ids and word == "0":
             word = ""
         elif has_ids and symbols:

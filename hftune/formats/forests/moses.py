@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 from hftune.arrays import Ints, offsets
-from hftune.errors import counted, quoted
+from hftune.errors import IF_CUT_SHORT, counted, quoted
 from hftune.formats.files import Chunk
 from hftune.formats.forests.draft import Draft
 from hftune.formats.forests.edge_lines import EdgeLines, whole_numbers
@@ -18,7 +18,6 @@ BEGINNING = re.compile(rb"#\s*target\s*\|\|\|\s*features", re.IGNORECASE)
 _BEFORE_HEADER = re.compile(rb"\n(?=#\s*target\s*\|\|\|\s*features)")
 _MARKERS = Strings.of(["<s>", "</s>"])
 _OPEN, _CLOSE, _COMMENT = b"[]#"
-_REMEDY = "if the file was cut short, write it again"
 
 
 def read(path: str, chunks: Iterable[Chunk]) -> Iterator[Draft]:
@@ -28,7 +27,7 @@ def read(path: str, chunks: Iterable[Chunk]) -> Iterator[Draft]:
         rows = np.flatnonzero(~is_comment)[1:]
         counts = re.fullmatch(r"([0-9]{1,18})\s+[0-9]+", lines.field(0)[rows[0]]) if len(rows) else None
         if not counts:
-            raise lines.error(0, f"the numbers of nodes and edges don't follow the header; {_REMEDY}")
+            raise lines.error(0, f"the numbers of nodes and edges don't follow the header; {IF_CUT_SHORT}")
         yield _draft(lines, rows[1:], int(counts[1]))
 
 
@@ -42,10 +41,10 @@ def _draft(section: EdgeLines, rows: Ints, n_nodes: int) -> Draft:
         raise lines.malformed(row, "an edge of a node, `target ||| features ||| covered`")
     found = np.bincount(heads, minlength=len(promised))
     for node in np.flatnonzero(found != promised):
-        raise nodes.error(node, f"node {node} has {counted(found[node], 'edge')}, not {promised[node]}; {_REMEDY}")
+        raise nodes.error(node, f"node {node} has {counted(found[node], 'edge')}, not {promised[node]}; {IF_CUT_SHORT}")
     if len(promised) != n_nodes or not n_nodes:
         message = f"the graph ends after {counted(len(promised), 'node')}, of {n_nodes}, and the last must be its goal"
-        raise section.error(-1, f"{message}; {_REMEDY}")
+        raise section.error(-1, f"{message}; {IF_CUT_SHORT}")
 
     vocabulary = Vocabulary()
     vocabulary.intern(_MARKERS)

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from hftune.errors import InputError, quoted
+from hftune.errors import IF_CUT_SHORT, InputError, quoted
 from hftune.formats.files import Chunk, numbered_lines
 from hftune.formats.forests.draft import Draft
 from hftune.formats.forests.lattice import Lattice
@@ -19,7 +19,6 @@ _ESCAPE = re.compile(rb"\\([0-3][0-7][0-7]|.)")
 _SHORT = {"NODES": "N", "LINKS": "L", "START": "S", "END": "E", "WORD": "W", "time": "t"}
 _SHORT |= {"acoustic": "a", "language": "l", "ngram": "n", "NODE": "I", "LINK": "J"}
 _SCORES = {"a", "l", "r", "n", *(f"x{i}" for i in range(1, 10))}  # the last are SRILM's
-_REMEDY = "if the file was cut short, write it again"
 
 
 @dataclass(slots=True)
@@ -33,7 +32,7 @@ class _Line:
 
     def index(self, name: str) -> int:
         if not re.fullmatch(r"[0-9]{1,18}", self.fields.get(name, "")):
-            raise self.error(f"{name}= is missing or no whole number; {_REMEDY}")
+            raise self.error(f"{name}= is missing or no whole number; {IF_CUT_SHORT}")
         return int(self.fields[name])
 
     def real(self, name: str) -> float:
@@ -72,7 +71,7 @@ def _parse(path: str, number: int, text: str) -> _Line:
         if other:
             if other.startswith("#"):
                 break
-            raise line.error(f"{quoted(other)} is no field of an SLF lattice, `name=value`; {_REMEDY}")
+            raise line.error(f"{quoted(other)} is no field of an SLF lattice, `name=value`; {IF_CUT_SHORT}")
         value = double or single or bare
         if "\\" in value:  # HTK writes the bytes of other scripts in octal
             raw = _ESCAPE.sub(lambda m: bytes([int(m[1], 8)]) if len(m[1]) == 3 else m[1], value.encode())
@@ -86,10 +85,10 @@ def _parse(path: str, number: int, text: str) -> _Line:
 
 def _draft(header: dict[str, _Line], nodes: dict[int, _Line], links: list[_Line], last: _Line) -> Draft:
     if "N" not in header or "L" not in header:
-        raise last.error(f"the lattice doesn't give its numbers of nodes and links, N= and L=; {_REMEDY}")
+        raise last.error(f"the lattice doesn't give its numbers of nodes and links, N= and L=; {IF_CUT_SHORT}")
     for name, noun, count in (("N", "nodes", len(nodes)), ("L", "links", len(links))):
         if count != (promised := header[name].index(name)):
-            raise last.error(f"the lattice ends after {count} {noun}, but has {name}={promised}; {_REMEDY}")
+            raise last.error(f"the lattice ends after {count} {noun}, but has {name}={promised}; {IF_CUT_SHORT}")
     base = header["base"].real("base") if "base" in header else math.e
     if not 0 < base < math.inf or base == 1:
         raise header["base"].error(f"the scores are no logarithms, with base={base:g}; write them in base e")

@@ -57,15 +57,11 @@ def union(forests: Sequence[Forest]) -> Forest:
         offsets(np.concatenate([*(np.diff(graph.first_word) for graph in graphs), none, none, none])),
         np.concatenate([*words, none[:0]], dtype=np.int32),
     )
-    positions = np.concatenate([*(forest.feature_ids[forest.features.ids] for forest in forests), none[:0]])
-    feature_ids, ids = np.unique(positions, return_inverse=True)
-    features = SparseRows(
-        offsets(np.concatenate([*(np.diff(forest.features.first) for forest in forests), none])),
-        ids.astype(np.int32),
-        np.concatenate([*(forest.features.values for forest in forests), np.empty(0)]),
-    )
+    rows = [forest.features._replace(ids=forest.feature_ids[forest.features.ids]) for forest in forests]
+    features = SparseRows.concatenate([*rows, SparseRows(offsets(none), np.empty(0, np.int32), np.empty(0))])
+    feature_ids, ids = np.unique(features.ids, return_inverse=True)
     source = np.concatenate([*(forest.source for forest in forests), np.zeros(len(goals))])
-    return Forest(graph, vocabulary.strings(), features, feature_ids.astype(np.int32), source)
+    return Forest(graph, vocabulary.strings(), features._replace(ids=ids.astype(np.int32)), feature_ids, source)
 
 
 @kernel
