@@ -10,9 +10,10 @@ from support import Problem, dense, plain_bleu
 from hftune.learners.arow import Arow
 from hftune.learners.averaging import AveragedWeights
 from hftune.learners.batch_mira import BatchMira
+from hftune.learners.hope_fear import Visit
 from hftune.learners.mert import Mert, best_step
 from hftune.learners.mira import Mira
-from hftune.learners.online import Visit
+from hftune.learners.online import State
 from hftune.learners.perceptron import Perceptron
 from hftune.learners.sgd import Sgd
 from hftune.spaces.space import Candidate, Envelope
@@ -40,10 +41,17 @@ class Constraints:
     def search(self, w, gain, mu):
         return [self.candidate(self.violations(w).argmax())]
 
-    def solve(self, learner, w0, gamma):
-        weights = AveragedWeights(w0)
-        visit = Visit(self, None, self.candidate(0), self.search(w0, None, 1)[0], None)
-        return weights.w, learner.solve(visit, weights, gamma)
+    def visit(self, w):
+        return Visit(self, self.candidate(0), self.search(w, None, 1)[0], None)
+
+    def solve(self, learner, w0, gamma, mailbox=None):
+        state = State(AveragedWeights(w0), gamma, None, mailbox=mailbox)
+        return state.weights.w, learner.solve(self.visit(w0), state)
+
+    def variances(self, learner, w0, gamma, mailbox=None):
+        state = State(AveragedWeights(w0), gamma.copy(), None, mailbox=mailbox)
+        learner.update(self.visit(w0), state)
+        return state.gamma
 
 
 VECTOR = Constraints([[1, 0], [0, 1]], [1, 0.8])
@@ -63,10 +71,10 @@ def test_mira_vectors(eta, alpha, expected, loss):
 def test_arow_vector():
     arow, gamma = Arow(lambda_=0.01), np.array([1, 0.25])
     w, working_set = VECTOR.solve(arow, np.zeros(2), gamma)
-    arow.shrink(gamma, working_set.x())
+    gamma = VECTOR.variances(arow, np.zeros(2), gamma)
     np.testing.assert_allclose(working_set.alpha, [0, 0.36, 0.64], atol=1e-6)
     np.testing.assert_allclose(w, [0.36, 0.16], atol=1e-6)
-    np.testing.assert_allclose(dense(working_set.x(), 2), [0.36, 0.64], atol=1e-6)
+    np.testing.assert_allclose(dense(*working_set.xs(), 2), [0.36, 0.64], atol=1e-6)
     np.testing.assert_allclose(gamma, [0.99870568, 0.24974426], atol=1e-8)
 
 
@@ -91,11 +99,10 @@ def test_mira_and_arow_steps_equal_a_qp_solvers(seed, eta, is_arow):
     w0, gamma = rng.normal(size=4), eta * (rng.uniform(0.1, 1, 4) if is_arow else np.ones(4))
     learner = Arow(epsilon=1e-9, lambda_=0.3) if is_arow else Mira(epsilon=1e-9)
     expected = solve_primal(space, w0, gamma)
-    w, working_set = space.solve(learner, w0, gamma)
+    w, _ = space.solve(learner, w0, gamma)
     np.testing.assert_allclose(w, expected, atol=1e-5)
     if is_arow:
-        shrunk = gamma.copy()
-        learner.shrink(shrunk, working_set.x())
+        shrunk = space.variances(learner, w0, gamma)
         np.testing.assert_allclose(1 / shrunk, 1 / gamma + 0.3 * ((expected - w0) / gamma) ** 2, rtol=1e-4)
 
 

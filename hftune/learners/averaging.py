@@ -12,18 +12,22 @@ class AveragedWeights:
 
     def __init__(self, start: Floats) -> None:
         self.w = start.copy()
-        self._u = np.zeros(len(start))
-        self._steps = 0
+        self.u = np.zeros(len(start))
+        self.steps = 0
 
     def add(self, step: float, gamma: Floats, x: SparseVector) -> None:
         """w ← w + step·Γx, for a diagonal Γ."""
-        _add(self.w, self._u, self._steps, step, gamma, x.ids, x.values)
+        _add(self.w, self.u, self.steps, step, gamma, x.ids, x.values)
+
+    def move_to(self, w: Floats) -> None:
+        self.u += self.steps * (w - self.w)
+        self.w = w.copy()
 
     def end_step(self) -> None:
-        self._steps += 1
+        self.steps += 1
 
     def mean(self) -> Floats:
-        return self.w - self._u / max(self._steps, 1)
+        return self.w - self.u / max(self.steps, 1)
 
 
 @kernel

@@ -1,43 +1,46 @@
-"""Cutting-plane MIRA (Chiang 2012): each visit solves min ‖w − w₀‖²/(2η) + L(w) for one sentence's hinge loss L."""
+"""Cutting-plane MIRA (Chiang 2012): each visit solves min ‖w − w₀‖²/(2η) + L(w) for one sentence's hinge loss L.
+
+In asynchronous training, L also sums the working sets that the other learners have sent since the last visit.
+"""
 
 from typing import Annotated
 
 from msgspec import Meta
 
 from hftune.arrays import Floats
-from hftune.learners.averaging import AveragedWeights
-from hftune.learners.learner import Positive, Task
-from hftune.learners.online import OnlineLearner, Update, Visit
-from hftune.learners.working_set import WorkingSet
+from hftune.learners.hope_fear import HopeFearLearner, Visit
+from hftune.learners.learner import Positive
+from hftune.learners.online import State
+from hftune.learners.working_set import WorkingSets
 from hftune.spaces.space import FEAR
 
 
-class CuttingPlaneLearner(OnlineLearner, frozen=True):
+class Mira(HopeFearLearner, frozen=True):
+    eta: Positive = 0.05
     epsilon: Positive = 0.01
     constraints: Annotated[int, Meta(ge=1, le=1000)] = 50  # the most fears in a visit; 1 gives single-best MIRA
 
-    def solve(self, visit: Visit, weights: AveragedWeights, gamma: Floats) -> WorkingSet:
+    def initial_gamma(self, rates: Floats) -> Floats:
+        return self.eta * rates
+
+    def update(self, visit: Visit, state: State) -> None:
+        self.solve(visit, state)
+
+    def solve(self, visit: Visit, state: State) -> WorkingSets:
         """Add the most violated constraint and optimise, until none is violated by ε more than those in the set."""
-        working_set, target, fear = WorkingSet(gamma), visit.target, visit.fear
+        weights, target, fear = state.weights, visit.target, visit.fear
+        received = state.mailbox.collect() if state.mailbox else ()
+        sets = WorkingSets(weights, state.gamma, received)
         for added in range(self.constraints):
             if added:
-                (fear,) = visit.space.search(weights.w, visit.gain, FEAR)
-            delta = target.features.minus(fear.features)  # Δ(d) = h(d*) − h(d)
-            violation = target.gain - fear.gain - delta.dot(weights.w)  # v(d) = ℓ(d) − w·Δ(d)
-            if violation <= working_set.worst_violation() + self.epsilon:
+                (fear,) = visit.space.search(weights.w, state.gain, FEAR)
+            delta, loss = target.features.minus(fear.features), target.gain - fear.gain  # Δ(d) and ℓ(d)
+            violation = loss - delta.dot(weights.w)  # v(d)
+            if violation > sets.worst_violation() + self.epsilon:
+                sets.add(delta, loss, violation)
+            elif added or not received:  # the paper would drop the received sets here
                 break
-            working_set.add(delta, violation)
-            working_set.optimise(weights, self.epsilon)
-        return working_set
-
-
-class Mira(CuttingPlaneLearner, frozen=True):
-    eta: Positive = 0.05
-
-    def update_rule(self, task: Task) -> Update:
-        gamma = self.eta * task.rates
-
-        def update(visit: Visit, weights: AveragedWeights) -> None:
-            self.solve(visit, weights, gamma)
-
-        return update
+            sets.optimise(self.epsilon)
+        if state.mailbox and (own := sets.own()):
+            state.mailbox.send(own)
+        return sets

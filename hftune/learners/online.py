@@ -1,71 +1,70 @@
-"""The epoch loop that the learners of Chiang (2012) share, and their choice of target."""
+"""What all learners that visit a sentence at a time share: their state, and the epoch loop."""
 
 import math
 from abc import abstractmethod
-from collections.abc import Callable, Iterator
-from typing import Annotated, Literal, NamedTuple
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import ClassVar, Protocol
 
-from msgspec import Meta, Struct
+import numpy as np
+from msgspec import Struct
 
 from hftune.arrays import Floats
 from hftune.learners.averaging import AveragedWeights
-from hftune.learners.learner import Decay, Task
-from hftune.metrics.metric import Gain
-from hftune.spaces.space import FEAR, HOPE, ONE_BEST, Candidate, SearchSpace
+from hftune.learners.learner import Task
+from hftune.learners.working_set import Constraints
+from hftune.metrics.metric import Gain, Metric
+from hftune.spaces.space import SearchSpace
 
 _MIN_VISITS = 2000
 
 
-def count_epochs(task: Task, default: int) -> int:
-    """By default a tiny corpus gets more epochs, as a few dozen small steps would hardly leave the start."""
-    return task.epochs or max(default, math.ceil(_MIN_VISITS / len(task.corpus.spaces)))
+class Mailbox(Protocol):
+    """A learner's link to the others, in asynchronous training."""
+
+    def collect(self) -> Sequence[Constraints]: ...
+
+    def send(self, constraints: Constraints) -> None: ...
 
 
-def shuffled(task: Task) -> list[SearchSpace]:
-    spaces = task.corpus.spaces
-    return [spaces[s] for s in task.rng.permutation(len(spaces)).tolist()]
+@dataclass(eq=False)
+class State:
+    """All that a learner carries from one visit to the next."""
 
-
-class Visit(NamedTuple):
-    """A sentence, and what was found in it before the weights moved."""
-
-    space: SearchSpace
+    weights: AveragedWeights
+    gamma: Floats  # Γ, the diagonal that multiplies each step
     gain: Gain
-    target: Candidate  # d*
-    fear: Candidate  # d⁺
-    one_best: Candidate
-
-
-Update = Callable[[Visit, AveragedWeights], None]
+    epoch: int = 0  # how many are complete
+    mailbox: Mailbox | None = None
 
 
 class OnlineLearner(Struct, frozen=True, kw_only=True):
-    hope: Literal["mu", "bold", "local"] = "mu"
-    mu: Annotated[float, Meta(ge=-1e9, lt=0)] = HOPE
-    local_k: Annotated[int, Meta(ge=1)] = 1000
-    gain: Literal["document", "sentence"] = "document"
-    decay: Decay = 0.999
+    default_epochs: ClassVar[int] = 10
 
     @abstractmethod
-    def update_rule(self, task: Task) -> Update:
-        """What to do at each visit of one training run."""
+    def new_gain(self, metric: Metric) -> Gain: ...
+
+    @abstractmethod
+    def visit(self, space: SearchSpace, state: State) -> None: ...
+
+    def initial_gamma(self, rates: Floats) -> Floats:
+        return rates
+
+    def begin(self, task: Task) -> State:
+        return State(AveragedWeights(task.start), self.initial_gamma(task.rates), self.new_gain(task.metric))
+
+    def mix(self, states: Sequence[State]) -> Floats:
+        """The weights from which parallel learners all start their next epoch."""
+        return np.asarray(np.mean([state.weights.w for state in states], axis=0))
 
     def rounds(self, task: Task) -> int:
-        return count_epochs(task, default=10)
+        """By default a tiny corpus gets more epochs, as a few dozen small steps would hardly leave the start."""
+        return task.epochs or max(self.default_epochs, math.ceil(_MIN_VISITS / len(task.corpus.spaces)))
 
     def train(self, task: Task) -> Iterator[Floats]:
-        weights, update = AveragedWeights(task.start), self.update_rule(task)
-        gain = task.metric.gain(self.gain, self.decay)
+        state, spaces = self.begin(task), task.corpus.spaces
         for _ in range(self.rounds(task)):
-            for space in shuffled(task):
-                hope, fear, one_best = space.search(weights.w, gain, self.mu, FEAR, ONE_BEST)
-                if target := self._target(space, weights.w, gain, hope):
-                    update(Visit(space, gain, target, fear, one_best), weights)
-                weights.end_step()
-                gain.observe(one_best.stats)
-            yield weights.mean()
-
-    def _target(self, space: SearchSpace, w: Floats, gain: Gain, hope: Candidate) -> Candidate | None:
-        if self.hope == "bold":
-            return space.reference(w, gain)
-        return space.local_oracle(w, gain, self.local_k) if self.hope == "local" else hope
+            for s in task.rng.permutation(len(spaces)).tolist():
+                self.visit(spaces[s], state)
+            state.epoch += 1
+            yield state.weights.mean()

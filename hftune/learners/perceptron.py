@@ -1,16 +1,13 @@
 """The averaged structured perceptron."""
 
-from hftune.learners.averaging import AveragedWeights
-from hftune.learners.learner import Positive, Task
-from hftune.learners.online import OnlineLearner, Update, Visit
+from hftune.learners.hope_fear import HopeFearLearner, Visit
+from hftune.learners.learner import Positive
+from hftune.learners.online import State
 
 
-class Perceptron(OnlineLearner, frozen=True):
+class Perceptron(HopeFearLearner, frozen=True):
     eta: Positive = 0.01
 
-    def update_rule(self, task: Task) -> Update:
-        def update(visit: Visit, weights: AveragedWeights) -> None:
-            """w ← w + η·(h(d*) − h(1-best))"""
-            weights.add(self.eta, task.rates, visit.target.features.minus(visit.one_best.features))
-
-        return update
+    def update(self, visit: Visit, state: State) -> None:
+        """w ← w + η·(h(d*) − h(1-best))"""
+        state.weights.add(self.eta, state.gamma, visit.target.features.minus(visit.one_best.features))

@@ -18,10 +18,29 @@ from hftune.strings import Strings
 _BATCH = 1 << 14  # texts tokenised at a time, which bounds the memory for their words
 
 
-class Bleu:
-    """`references` holds one or more complete translations of the corpus, each with a line per sentence."""
+class BleuFormulas:
+    """The part of BLEU that starts from the statistics."""
 
     name = "BLEU"
+    mean_reference_length: float
+
+    def scores(self, totals: Floats) -> Floats:
+        return _corpus_bleu(totals)
+
+    def details(self, total: Floats) -> str:
+        b = total.astype(np.int64).tolist()
+        score = sacrebleu.BLEU.compute_bleu(b[:ORDER], b[ORDER : 2 * ORDER], b[LENGTH], b[REFERENCE_LENGTH], "exp")
+        return str(score).split(maxsplit=3)[3]
+
+    def gain(self, kind: GainKind, decay: float = 1.0) -> Gain:
+        if kind == "sentence":
+            # The other two are in units of words; this keeps a learning rate's meaning the same.
+            return SentenceGain(scale=self.mean_reference_length)
+        return DocumentGain(decay) if kind == "document" else BackgroundGain(decay)
+
+
+class Bleu(BleuFormulas):
+    """`references` holds one or more complete translations of the corpus, each with a line per sentence."""
 
     def __init__(self, references: Sequence[Sequence[str]], tokenize: str = "13a", lowercase: bool = False) -> None:
         try:
@@ -36,6 +55,12 @@ class Bleu:
         self.joiner = Joiner(self._lines)
         self.tokens = Tokenizer(tokenize, peer.tokenizer, lowercase)
         self._references = self.tokens(Strings.of(self._lines))
+        self.mean_reference_length = len(self._references.ids) / len(self._lines)
+        self._arguments = references, tokenize, lowercase
+
+    def __reduce__(self) -> tuple[type, tuple[object, ...]]:
+        """Tokenisers can't be pickled, so a worker makes its own."""
+        return Bleu, self._arguments
 
     def measure(self, texts: Strings, sentence: Ints) -> Measured:
         texts = self.joiner(texts)
@@ -50,19 +75,20 @@ class Bleu:
         first = self._references.first[sentence * self._n_refs : (sentence + 1) * self._n_refs + 1]
         return Tokens(first - first[0], self._references.ids[first[0] : first[-1]])
 
-    def scores(self, totals: Floats) -> Floats:
-        return _corpus_bleu(totals)
 
-    def details(self, total: Floats) -> str:
-        b = total.astype(np.int64).tolist()
-        score = sacrebleu.BLEU.compute_bleu(b[:ORDER], b[ORDER : 2 * ORDER], b[LENGTH], b[REFERENCE_LENGTH], "exp")
-        return str(score).split(maxsplit=3)[3]
+class CountedBleu(BleuFormulas):
+    """For candidates that another program has measured. Each text is its statistics: m₁ n₁ ... m₄ n₄ ρ."""
 
-    def gain(self, kind: GainKind, decay: float = 1.0) -> Gain:
-        if kind == "sentence":
-            # The other two are in units of words; this keeps a learning rate's meaning the same.
-            return SentenceGain(scale=len(self._references.ids) / len(self._lines))
-        return DocumentGain(decay) if kind == "document" else BackgroundGain(decay)
+    signature = "Moses' extractor"
+
+    def __init__(self, texts: Strings) -> None:
+        self.mean_reference_length = float(self.measure(texts, np.empty(0, np.int64)).stats[:, REFERENCE_LENGTH].mean())
+
+    def measure(self, texts: Strings, sentence: Ints) -> Measured:
+        b = np.loadtxt((text or "0 " * WIDTH for text in texts), ndmin=2)
+        matches, totals, reference_length = b[:, :-1:2], b[:, 1::2], b[:, -1]
+        exact = (matches == totals).all(axis=1) & (totals[:, 0] == reference_length)
+        return Measured(np.column_stack([matches, totals, reference_length]), exact)
 
 
 @kernel

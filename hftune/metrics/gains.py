@@ -17,10 +17,18 @@ _NOTHING = np.zeros((1, WIDTH))
 class _BleuGain(ABC):
     def __init__(self, decay: float) -> None:
         self.decay = decay
-        self.o = np.ones(WIDTH)
+        self.o, self.observed = np.ones(WIDTH), 0
 
     def __call__(self, stats: Floats) -> Floats:
         return _gains(*self.formula(), stats)
+
+    def observe(self, stats: Floats) -> None:
+        self.observed += 1
+        self.o = self._with(stats)
+
+    @abstractmethod
+    def _with(self, stats: Floats) -> Floats:
+        """The next o."""
 
     @abstractmethod
     def formula(self) -> Formula: ...
@@ -36,8 +44,8 @@ class DocumentGain(_BleuGain):
     def formula(self) -> Formula:
         return Formula(_DOCUMENT, self.o, self.o.item(LENGTH), _bleu_of_sum(self.o, _NOTHING, 0))
 
-    def observe(self, stats: Floats) -> None:
-        self.o = self.decay * (self.o + stats)
+    def _with(self, stats: Floats) -> Floats:
+        return self.decay * (self.o + stats)
 
 
 class BackgroundGain(_BleuGain):
@@ -46,8 +54,8 @@ class BackgroundGain(_BleuGain):
     def formula(self) -> Formula:
         return Formula(_BACKGROUND, self.o, self.o.item(REFERENCE_LENGTH), 0.0)
 
-    def observe(self, stats: Floats) -> None:
-        self.o = self.decay * self.o + stats
+    def _with(self, stats: Floats) -> Floats:
+        return self.decay * self.o + stats
 
 
 class SentenceGain(_BleuGain):
@@ -58,14 +66,13 @@ class SentenceGain(_BleuGain):
 
     def __init__(self, scale: float) -> None:
         super().__init__(1.0)
-        self.scale, self._count = scale, 1
+        self.scale = scale
 
     def formula(self) -> Formula:
         return Formula(_SENTENCE, self.o, self.scale, 0.0)
 
-    def observe(self, stats: Floats) -> None:
-        self._count += 1
-        self.o = self.o + (stats + 1 - self.o) / self._count
+    def _with(self, stats: Floats) -> Floats:
+        return self.o + (stats + 1 - self.o) / (self.observed + 1)
 
 
 @kernel

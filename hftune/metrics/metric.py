@@ -25,6 +25,9 @@ class Formula(NamedTuple):
 class Gain(Protocol):
     """B(d): how good a candidate is on its own, as online learners need to know."""
 
+    o: Floats  # what it remembers of the outputs that it has observed
+    observed: int
+
     def __call__(self, stats: Floats) -> Floats:
         """The gain of each row."""
 

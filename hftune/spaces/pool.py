@@ -35,7 +35,8 @@ class Pool:
         self.stats, self.is_reference = measured
         self.first_row = nbest.first_rows()
         self.is_dense = 2 * _occurrences(nbest.features.ids, nbest.names.size) > len(nbest)
-        self.layout = _lay_out(nbest.features, self.first_row, self.is_dense, quality)
+        self.sparse = nbest.features.select(~self.is_dense)
+        self.layout = _lay_out(nbest.features, self.first_row, self.is_dense, self.sparse, quality)
         self.spaces = [NBestList(self, s, *span) for s, span in enumerate(pairwise(self.first_row.tolist()))]
 
     def rank(self, w: Floats) -> "PoolRanking":
@@ -67,11 +68,12 @@ class PoolRanking(NamedTuple):
 
 
 class NBestList:
-    """A `SearchSpace`: one sentence of a pool."""
+    """A `SearchSpace`: one sentence of a pool. It refers to its own share alone, so that it can travel to a worker."""
 
     def __init__(self, pool: Pool, sentence: int, start: int, end: int) -> None:
-        self._features, self._start = pool.features, start
-        self._features_of_sentence = _features_of(pool.layout, sentence)
+        self._features = pool.features.slice(start, end)
+        dense_ids, dense, *_ = _features_of(pool.layout, sentence)
+        self._features_of_sentence = dense_ids, dense, *pool.sparse.slice(start, end)
         self._stats = pool.stats[start:end]
         self._quality = pool.layout.quality[start:end]
         self._is_reference = pool.is_reference[start:end]
@@ -101,9 +103,8 @@ class NBestList:
     @cached_property
     def _renumbered(self) -> tuple[Ids, SparseRows]:
         """The sentence's features, and its rows in terms of those alone."""
-        first = self._features.first[self._start : self._start + len(self._stats) + 1]
-        ids, local = np.unique(self._features.ids[first[0] : first[-1]], return_inverse=True)
-        return ids, SparseRows(first - first[0], local.astype(np.int32), self._features.values[first[0] : first[-1]])
+        ids, local = np.unique(self._features.ids, return_inverse=True)
+        return ids, self._features._replace(ids=local.astype(np.int32))
 
     def _scores(self, w: Floats) -> Floats:
         scores = np.zeros(len(self._quality))
@@ -111,15 +112,15 @@ class NBestList:
         return scores
 
     def _candidate(self, i: int, gains: Floats) -> Candidate:
-        return Candidate(self._features.row(self._start + i), self._stats[i], gains.item(i))
+        return Candidate(self._features.row(i), self._stats[i], gains.item(i))
 
 
-def _lay_out(features: SparseRows, first_row: Ints, is_dense: Bools, quality: Floats) -> _Layout:
+def _lay_out(features: SparseRows, first_row: Ints, is_dense: Bools, sparse: SparseRows, quality: Floats) -> _Layout:
     dense_ids = np.flatnonzero(is_dense)
     column = np.where(is_dense, np.cumsum(is_dense) - 1, -1)
     dense = np.zeros(len(quality) * len(dense_ids))
     _fill_blocks(*features, first_row, column, len(dense_ids), dense)
-    return _Layout(first_row, dense_ids, dense, *features.select(~is_dense), quality)
+    return _Layout(first_row, dense_ids, dense, *sparse, quality)
 
 
 def _occurrences(ids: Ids, size: int) -> Ints:

@@ -51,6 +51,14 @@ class SparseRows(NamedTuple):
         start, end = self.first.item(i), self.first.item(i + 1)
         return SparseVector(self.ids[start:end], self.values[start:end])
 
+    def slice(self, start: int, end: int) -> "SparseRows":
+        entries = slice(self.first.item(start), self.first.item(end))
+        return SparseRows(self.first[start : end + 1] - entries.start, self.ids[entries], self.values[entries])
+
+    def appended(self, row: SparseVector) -> "SparseRows":
+        first = np.concatenate([self.first, self.first[-1:] + len(row.ids)])
+        return SparseRows(first, np.concatenate([self.ids, row.ids]), np.concatenate([self.values, row.values]))
+
     def take(self, rows: Ints) -> "SparseRows":
         starts, ends = self.first[rows], self.first[rows + 1]
         return SparseRows(*gather(self.ids, starts, ends), gather(self.values, starts, ends)[1])
@@ -65,6 +73,10 @@ class SparseRows(NamedTuple):
         scores = np.zeros(len(self.first) - 1)
         add_products(self.first, self.ids, self.values, w, scores)
         return scores
+
+    def gram(self, gamma: Floats, known: Floats) -> Floats:
+        """pᵀΓq for all rows p and q, given that matrix for the first few."""
+        return _gram(self.first, self.ids, self.values, gamma, known)
 
     def weighted_sum(self, factors: Floats, size: int) -> Floats:
         """Σ factor · row, as a dense vector."""
@@ -118,6 +130,18 @@ def _inner(a_ids: Ids, a: Floats, b_ids: Ids, b: Floats, gamma: Floats) -> float
         if j < len(b) and b_ids[j] == a_ids[i]:
             total += a[i] * b[j] * gamma[a_ids[i]]
     return total
+
+
+@kernel
+def _gram(first: Ints, ids: Ids, values: Floats, gamma: Floats, known: Floats) -> Floats:
+    gram = np.empty((len(first) - 1, len(first) - 1))
+    for p in range(len(gram)):
+        a, b = first[p], first[p + 1]
+        for q in range(p + 1):
+            c, d = first[q], first[q + 1]
+            inner = known[p, q] if p < len(known) else _inner(ids[a:b], values[a:b], ids[c:d], values[c:d], gamma)
+            gram[p, q] = gram[q, p] = inner
+    return gram
 
 
 @kernel

@@ -51,6 +51,10 @@ class ForestSpace:
         self._comparison = compare(self._graph, metric.tokens(forest.vocabulary), metric.references(sentence), share)
         self.quality = self.edge_gains(metric.gain("sentence"))  # by edge; it settles ties against the model
 
+    def __reduce__(self) -> tuple[type, tuple[object, ...]]:
+        """Token ids belong to one process's metric, so a worker finds its own."""
+        return ForestSpace, (self.forest, self._sentence, self._metric, self._start, self._search)
+
     def search(self, w: Floats, gain: Gain, *mus: float) -> list[Candidate]:
         scores = self.forest.edge_scores(w)
         if self._search.method == "kbest" and mus != (ONE_BEST,):
