@@ -10,7 +10,8 @@ if TYPE_CHECKING:
     from hftune.api.evaluate import Score, evaluate, evaluate_nbest
     from hftune.api.inputs import Forests
     from hftune.api.rerank import rerank, rescore
-    from hftune.api.tune import TuneResult, tune
+    from hftune.api.result import TuneResult
+    from hftune.api.tune import tune
     from hftune.spaces.nbest import NBest
 
 __all__ = [
@@ -31,7 +32,7 @@ _HOMES = {
     "Forests": "api.inputs",
     "NBest": "spaces.nbest",
     "Score": "api.evaluate",
-    "TuneResult": "api.tune",
+    "TuneResult": "api.result",
     "decode_nbest": "api.decode",
     "evaluate": "api.evaluate",
     "evaluate_nbest": "api.evaluate",

@@ -1,39 +1,49 @@
-"""Settings from a YAML file, flags and keywords, as one typed and validated `Config`."""
+"""Every setting, with its type and default, and the rules for combining them."""
 
-import difflib
-import glob
 import os
-from collections.abc import Iterable, Iterator, Mapping
-from typing import Annotated, Any, NamedTuple
+from collections.abc import Iterator
+from typing import Annotated
 
 import msgspec
-import numpy as np
-import yaml
 from msgspec import Meta, Struct
-from msgspec import inspect as types
 
-from hftune.errors import InputError, log, quoted
-from hftune.formats.files import FilePath, display, read_text
-from hftune.formats.yaml_text import compose_mapping, mapping_items
+from hftune.decoders.settings import Decoder
+from hftune.errors import InputError
 from hftune.learners import ALGORITHMS
 from hftune.learners.arow import Arow
 from hftune.learners.batch_mira import BatchMira
-from hftune.learners.learner import Learner, NonNegative
+from hftune.learners.learner import Learner, NonNegative, Positive
 from hftune.learners.mert import Mert
 from hftune.learners.mira import Mira
+from hftune.learners.online import OnlineLearner
 from hftune.learners.perceptron import Perceptron
 from hftune.learners.risk import Risk
 from hftune.learners.sgd import Sgd
-from hftune.metrics import METRICS, TOKENIZERS
 from hftune.spaces.forest.space import Method
+from hftune.tuning.parallel import ParallelLearner, Scheme, Team
 from hftune.tuning.train import Schedule
 
 _Count = Annotated[int, Meta(ge=1, le=1_000_000)]
+_ITERATIONS = 10
+
+PATHS = (
+    *("nbest", "forests", "features", "scores", "words", "ref", "init", "output", "work_dir"),
+    *("decoder.input", "decoder.folder", "held_out.input", "held_out.ref"),
+)
+# These may change when a run is resumed: they decide how far or how fast it goes, but not what an iteration finds.
+_FREE = ("iterations", "patience", "jobs", "scheduler", "decoder.timeout")
+
+
+class HeldOut(Struct, frozen=True, kw_only=True):
+    input: str | None = None
+    ref: tuple[str, ...] = ()
 
 
 class Config(Struct, frozen=True, kw_only=True, rename={"batch_mira": "batch-mira"}):
     nbest: tuple[str, ...] = ()
     forests: tuple[str, ...] = ()
+    features: tuple[str, ...] = ()
+    scores: tuple[str, ...] = ()
     words: str | None = None
     ref: tuple[str, ...] = ()
     init: str | None = None
@@ -47,8 +57,19 @@ class Config(Struct, frozen=True, kw_only=True, rename={"batch_mira": "batch-mir
     jobs: _Count | None = None
     scale: bool = True
     sparse_rate: NonNegative = 0.25
+    fixed: tuple[str, ...] = ()
     search: Method = "rerank"
     search_k: _Count = 100
+    workers: Annotated[int, Meta(ge=1, le=256)] = 1
+    parallel: Scheme = "mixing"
+    scheduler: str | None = None
+    decoder: Decoder = Decoder()
+    held_out: HeldOut = HeldOut()
+    work_dir: str | None = None
+    iterations: _Count | None = None
+    patience: _Count = 3
+    step: Positive = 1.0
+    window: _Count | None = None
     perceptron: Perceptron = Perceptron()
     sgd: Sgd = Sgd()
     mira: Mira = Mira()
@@ -59,132 +80,71 @@ class Config(Struct, frozen=True, kw_only=True, rename={"batch_mira": "batch-mir
 
     @property
     def learner(self) -> Learner:
+        return ParallelLearner(self.team) if self.workers > 1 or self.scheduler else self._chosen
+
+    @property
+    def team(self) -> Team:
+        assert isinstance(self._chosen, OnlineLearner)
+        return Team(self._chosen, self.workers, self.parallel, self.scheduler)
+
+    @property
+    def _chosen(self) -> Learner:
         learner: Learner = getattr(self, self.algo.replace("-", "_"))
         return learner
+
+    @property
+    def most_iterations(self) -> int:
+        """Online, the first only scores the start, and each later one is an epoch."""
+        limits = [self.iterations, self.epochs + 1 if self.epochs and self.decoder.online else None]
+        return min(filter(None, limits), default=_ITERATIONS)
 
     def schedule(self, progress: bool = False) -> Schedule:
         jobs = self.jobs or os.cpu_count() or 1
         return Schedule(self.epochs, self.seed, jobs, self.scale, self.sparse_rate, progress)
 
+    def run_settings(self) -> dict[str, object]:
+        """Those that a resumed run must share with its beginning."""
+        free = (*PATHS, *_FREE, *(("epochs",) if self.decoder.online else ()))
+        unused = set(ALGORITHMS) - {self.algo}
+        return {key: value for key, _, value in flattened(self) if key not in free and key.split(".")[0] not in unused}
 
-_CANDIDATES = ("nbest", "forests")
-_PATHS = (*_CANDIDATES, "words", "ref", "init", "output")
-_CHOICES = {"algo": ALGORITHMS, "metric": METRICS, "tokenize": TOKENIZERS}
-_WORDS = {"yes": "true", "on": "true", "no": "false", "off": "false"}
+    def check(self) -> None:
+        for wrong, message in self._conflicts():
+            if wrong:
+                raise InputError("settings", message)
 
-
-class Setting(NamedTuple):
-    key: str  # such as `seed` or `mira.eta`
-    value: object
-    source: str
-    line: int | None = None
-
-
-def read_settings(path: FilePath) -> Iterator[Setting]:
-    """The settings in a YAML file, with its paths made relative to it."""
-    source, seen = display(path), set()
-    for key, node, line in compose_mapping(source, read_text(path)):
-        items = mapping_items(source, node) if isinstance(node, yaml.MappingNode) else [("", node, line)]
-        for inner, value, inner_line in items:
-            name = _spelled(f"{key}.{inner}" if inner else key)
-            if name in seen:
-                raise InputError(source, f"{name} is set twice; keep one", inner_line)
-            seen.add(name)
-            parts = value.value if isinstance(value, yaml.SequenceNode) else [value]
-            if not all(isinstance(part, yaml.ScalarNode) for part in parts):
-                raise InputError(source, f"{name} is nested too deeply; give it a value or a list", inner_line)
-            texts = [_beside(path, part.value) if name in _PATHS else part.value for part in parts]
-            if value.tag != "tag:yaml.org,2002:null":
-                yield Setting(name, texts if isinstance(value, yaml.SequenceNode) else texts[0], source, inner_line)
-
-
-def _beside(config: FilePath, path: str) -> str:
-    folder, path = os.path.dirname(config), os.path.expanduser(path)
-    if path == "-":
-        return path
-    is_pattern = glob.escape(path) != path and not os.path.exists(os.path.join(folder, path))
-    return os.path.join(glob.escape(folder) if is_pattern else folder, path)
-
-
-def keyword_settings(keywords: Mapping[str, object], source: str) -> Iterator[Setting]:
-    """The settings in a mapping, whose learners' sections may be nested or dotted. None means not set."""
-    for key, value in keywords.items():
-        items = [(f"{key}.{inner}", v) for inner, v in value.items()] if isinstance(value, Mapping) else [(key, value)]
-        yield from (Setting(name, v, source) for name, v in items if v is not None)
+    def _conflicts(self) -> Iterator[tuple[object, str]]:
+        decoder, online = self.decoder, "choose an online learner, such as mira"
+        yield (
+            decoder != Decoder() and not decoder.is_given,
+            "the decoder has no command; set decoder.command or .preset",
+        )
+        yield bool(self.held_out.input) != bool(self.held_out.ref), "held_out needs both `input` and `ref`; give both"
+        yield self.held_out.input and not decoder.is_given, "held_out is decoded, and there is no decoder; set one"
+        yield (
+            decoder.is_given and (self.forests or self.features or (self.nbest and decoder.forests)),
+            "only lists can join a decoder's lists in the pool; leave out the stored candidates, or the decoder",
+        )
+        yield (
+            (self.features or self.scores) and (self.nbest or self.forests or self.ref),
+            "`features` and `scores` stand for both candidates and references; give only them",
+        )
+        yield self.algo == "mert" and decoder.online, f"mert can't learn a sentence at a time; {online}"
+        yield (
+            self.algo == "mert" and (self.workers > 1 or self.scheduler),
+            f"mert has no workers; use --jobs, or {online}",
+        )
+        yield (
+            self.parallel == "async" and not isinstance(self._chosen, Mira),
+            f"async workers share working sets, and {self.algo} has none; choose mira or arow",
+        )
+        yield self.window and decoder.online, "online training has no pool for `window` to limit; leave it out"
 
 
-def make_config(settings: Iterable[Setting]) -> Config:
-    """Later settings override earlier ones."""
-    tree: dict[str, Any] = {}
-    typed_in = []  # a file may serve several learners, but a flag is meant for this run
-    for setting in settings:
-        key = _spelled(setting.key)
-        if key not in _TYPES:
-            raise InputError(setting.source, _unknown(setting.key), setting.line)
-        section, _, name = key.rpartition(".")
-        (tree.setdefault(section, {}) if section else tree)[name] = _converted(key, setting)
-        typed_in += [key] if setting.line is None else []
-    if {*_CANDIDATES} <= tree.keys():  # a flag for one overrides a file's other
-        given = [key for key in _CANDIDATES if key in typed_in]
-        if len(given) != 1:
-            raise InputError("settings", "both `nbest` and `forests` are given; tune on one of them")
-        tree = {key: value for key, value in tree.items() if key in given or key not in _CANDIDATES}
-    config = msgspec.convert(tree, Config)
-    for key in typed_in:
-        if key.rpartition(".")[0] not in ("", config.algo) or (key, config.algo) == ("epochs", "mert"):
-            log.warning(f"{key} has no effect, as the learner is {config.algo}")
-    return config
-
-
-def _converted(key: str, setting: Setting) -> object:
-    value = os.fspath(setting.value) if isinstance(setting.value, os.PathLike) else setting.value
-    value = value.item() if isinstance(value, np.generic) else value
-    if (key, value) == ("output", "-"):
-        return None
-    if key in _PATHS:
-        value = [value] if key in (*_CANDIDATES, "ref") and isinstance(value, str) else value
-    elif isinstance(value, str):
-        value = value.strip().lower()
-        value = _WORDS.get(value, value) if _TYPES[key] is bool else value.replace("_", "-")
-    try:
-        if key in _CHOICES and value not in _CHOICES[key]:
-            raise msgspec.ValidationError(f"choose from {', '.join(_CHOICES[key])}")
-        return msgspec.convert(_number(value) if key not in (*_PATHS, *_CHOICES) else value, _TYPES[key], strict=False)
-    except msgspec.ValidationError as error:
-        kind = types.type_info(_TYPES[key])
-        remedy = f"choose from {', '.join(map(str, kind.values))}" if isinstance(kind, types.LiteralType) else error
-        remedy = str(remedy).replace("`", "").replace("Expected", "expected").partition(", got")[0]
-        raise InputError(
-            setting.source, f"{key} can't be {quoted(str(setting.value))}; {remedy}", setting.line
-        ) from None
-
-
-def _number(value: object) -> object:
-    """msgspec reads numbers as JSON does, and people also type `.5` and `+1`."""
-    try:
-        return float(value) if isinstance(value, str) and not value.isdigit() else value
-    except ValueError:
-        return value
-
-
-def _spelled(key: str) -> str:
-    """The key as `Config` spells it, whatever its letter case and its choice of `-` or `_`."""
-    return _SPELLINGS.get(key.strip().lower().replace("-", "_"), key)
-
-
-def _unknown(key: str) -> str:
-    in_sections = [known for known in _TYPES if known.endswith(f".{key}") or known.startswith(f"{key}.")]
-    nearest = in_sections or difflib.get_close_matches(key.lower(), _TYPES, n=1, cutoff=0)
-    return f"unknown setting {quoted(key)}; did you mean {' or '.join(nearest)}?"
-
-
-def _types(struct: type[Struct], prefix: str = "") -> Iterator[tuple[str, Any]]:
+def flattened(struct: Struct, prefix: str = "") -> Iterator[tuple[str, object, object]]:
+    """Each key, such as `seed` or `mira.eta`, with its type and value."""
     for field in msgspec.structs.fields(struct):
-        if isinstance(field.default, Struct):
-            yield from _types(field.type, f"{field.encode_name}.")
+        if isinstance(value := getattr(struct, field.name), Struct):
+            yield from flattened(value, f"{field.encode_name}.")
         else:
-            yield prefix + field.encode_name, field.type
-
-
-_TYPES = dict(_types(Config))
-_SPELLINGS = {key.replace("-", "_"): key for key in _TYPES}
+            yield prefix + field.encode_name, field.type, value

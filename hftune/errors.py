@@ -1,7 +1,8 @@
 """How hftune tells its user that something is wrong."""
 
+import contextlib
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 log = logging.getLogger("hftune")
 
@@ -17,6 +18,23 @@ class InputError(ValueError):
     def __str__(self) -> str:
         place, message, line = self.args
         return f"{place}: {message}" if line is None else f"{place}:{line}: {message}"
+
+
+@contextlib.contextmanager
+def each_warning_once() -> Iterator[None]:
+    """For work that reads the same inputs again and again. The first that comes from a line of code stands for all."""
+    seen: set[tuple[str, int]] = set()
+
+    def is_new(record: logging.LogRecord) -> bool:
+        count = len(seen)
+        seen.add((record.pathname, record.lineno))
+        return len(seen) > count
+
+    log.addFilter(is_new)
+    try:
+        yield
+    finally:
+        log.removeFilter(is_new)
 
 
 def quoted(text: str) -> str:

@@ -17,10 +17,11 @@ from hftune.api.inputs import load_references, load_weights, paths
 from hftune.api.scoring import MeasuredForests
 from hftune.api.tune import run
 from hftune.arrays import Bools
-from hftune.config import Config, Setting, make_config, read_settings
+from hftune.config import Config
 from hftune.formats.nbest import read_nbest
 from hftune.formats.weights.vector import WeightVector
 from hftune.metrics.bleu import Bleu
+from hftune.settings import Setting, make_config, read_settings
 from hftune.spaces.forest.pool import ForestPool
 from hftune.spaces.forest.space import Search
 from hftune.tuning.train import train

@@ -15,15 +15,15 @@ import hftune
 from hftune.api.inputs import load_references, load_weights
 from hftune.api.scoring import MeasuredForests
 from hftune.arrays import Floats
-from hftune.config import make_config, read_settings
 from hftune.formats.weights.vector import WeightVector
 from hftune.metrics.metric import Gain
+from hftune.settings import make_config, read_settings
 from hftune.spaces.forest.derivations import unfold
 from hftune.spaces.forest.kbest import kbest
 from hftune.spaces.forest.pool import ForestPool
 from hftune.spaces.forest.space import Method, Search
 from hftune.spaces.space import FEAR, HOPE
-from hftune.tuning.train import start_stretch
+from hftune.tuning.units import start_stretch
 
 
 def in_forests(data: MeasuredForests, w: Floats, gain: Gain, method: Method, k: int) -> Floats:

@@ -11,7 +11,8 @@ import sacrebleu
 from support import BAD_WEIGHTS, NBEST, REF, ROOT, SAMPLE, WEIGHTS
 
 import hftune
-from hftune.config import Config, make_config, read_settings
+from hftune.config import Config
+from hftune.settings import make_config, read_settings
 
 HFTUNE = [sys.executable, "-m", "hftune"]
 TUNE = "tune --nbest nbest --ref ref --init bad"

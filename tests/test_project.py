@@ -9,10 +9,10 @@ from pathlib import Path
 import pytest
 from support import ROOT, SAMPLE
 
-from hftune.config import _TYPES
+from hftune.settings import _TYPES
 
-LAYERS = ["cli", "api", "config", "tuning", "learners", "formats", "spaces", "metrics", "strings", "arrays", "kernel"]
-LAYERS += ["errors"]
+LAYERS = ["cli", "api", "settings", "config", "tuning", "decoders", "learners", "formats", "spaces", "metrics"]
+LAYERS += ["strings", "arrays", "kernel", "errors"]
 
 
 def blocks(page, language):

@@ -17,10 +17,11 @@ from hftune.api.inputs import (
 from hftune.api.rerank import choose, in_order
 from hftune.api.scoring import make_metric, measure, metric_for_ids
 from hftune.arrays import Floats
-from hftune.config import Config, keyword_settings, make_config
+from hftune.config import Config
 from hftune.errors import InputError
 from hftune.formats.weights.vector import WeightVector
 from hftune.metrics.metric import Metric, corpus_score
+from hftune.settings import keyword_settings, make_config
 from hftune.strings import Strings
 
 

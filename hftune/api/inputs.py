@@ -33,13 +33,14 @@ class Forests:
 
     files: Files
     words: FilePath | None = None
+    firsts: Sequence[int] = ()  # for a sharded decoder's outputs, the first sentence of each
 
     def reader(self) -> "ForestReader":
         from hftune.formats.forests import ForestReader  # work on lists needn't wait for six readers to load
 
         if not self.files:
             raise InputError("forests", "none were given; name a file or a folder, or `forests` in a config")
-        return ForestReader(_several(self.files), self.words)
+        return ForestReader(_several(self.files), self.words, self.firsts)
 
 
 Candidates = Lists | Forests

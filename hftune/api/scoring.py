@@ -1,7 +1,7 @@
 """Lining up lists, forests or outputs with their references, and measuring them."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,8 +10,9 @@ from hftune.api.inputs import Candidates, Forests, Lists, load_parts, missing_se
 from hftune.arrays import Floats, Ints
 from hftune.config import Config
 from hftune.errors import InputError
+from hftune.formats.extractor import read_extracted
 from hftune.formats.segments import Segments
-from hftune.metrics.bleu import Bleu
+from hftune.metrics.bleu import Bleu, CountedBleu
 from hftune.metrics.metric import Measured, Metric
 from hftune.metrics.oracle import oracle_rows
 from hftune.spaces.features import FeatureNames
@@ -30,8 +31,8 @@ def make_metric(config: Config, references: list[Segments], count: int, source: 
     return Bleu(lines, config.tokenize, config.lowercase)
 
 
-def metric_for_ids(config: Config, references: list[Segments], ids: Ints, source: str) -> Bleu:
-    last = int(ids.max())
+def metric_for_ids(config: Config, references: list[Segments], ids: Ints, source: str, count: int = 0) -> Bleu:
+    last = max(int(ids.max()), count - 1)
     hint = "number the sentences from 0, not 1" if ids.min() == 1 else f"give one line for each id from 0 to {last}"
     return make_metric(config, references, last + 1, source, hint)
 
@@ -47,11 +48,26 @@ class MeasuredLists:
     measured: Measured
 
     @staticmethod
-    def load(nbest: Lists, references: list[Segments], config: Config, progress: bool = False) -> "MeasuredLists":
+    def load(
+        nbest: Lists, references: list[Segments], config: Config, progress: bool = False, count: int = 0
+    ) -> "MeasuredLists":
         table = merge(_counted(load_parts(nbest), progress))
-        metric = metric_for_ids(config, references, table.sentence, table.source)
-        table = with_empty_outputs(table, missing_sentences(table.sentence, table.source))
+        return MeasuredLists._of(table, metric_for_ids(config, references, table.sentence, table.source, count), count)
+
+    @staticmethod
+    def extracted(features: Sequence[str], scores: Sequence[str]) -> "MeasuredLists":
+        """From the files of Moses' extractor, which have statistics in place of texts."""
+        table = merge(read_extracted(features, scores))
+        return MeasuredLists._of(table, CountedBleu(table.texts.take(table.best_rows(np.zeros(len(table))))), 0)
+
+    @staticmethod
+    def _of(table: NBest, metric: Metric, count: int) -> "MeasuredLists":
+        table = with_empty_outputs(table, missing_sentences(table.sentence, table.source, count))
         return MeasuredLists(table.source, table.names, metric, table, metric.measure(table.texts, table.sentence))
+
+    @property
+    def size(self) -> int:
+        return len(self.table)
 
     def pool(self, start: Floats) -> Pool:
         if (self.table.texts.starts == self.table.texts.ends).all():
@@ -78,8 +94,10 @@ class MeasuredForests:
     search: Search
 
     @staticmethod
-    def load(given: Forests, references: list[Segments], config: Config, progress: bool = False) -> "MeasuredForests":
-        reader, found = given.reader(), defaultdict[int, list[Forest]](list)
+    def load(
+        given: Forests, references: list[Segments], config: Config, progress: bool = False, count: int = 0
+    ) -> "MeasuredForests":
+        reader, found = given.reader(), defaultdict[int, list[Forest]](list, {count - 1: []} if count else {})
         for sentence, forest in progress_bar(progress, iterable=reader, desc="reading", unit=" forests"):
             found[sentence] += [forest] if forest else []
         metric = metric_for_ids(config, references, np.fromiter(found, np.int64), reader.source)
@@ -89,6 +107,10 @@ class MeasuredForests:
         has_pieces = metric.joiner.markers(Strings.concatenate([forest.vocabulary for forest in forests]))
         search = Search("kbest" if has_pieces else config.search, config.search_k)
         return MeasuredForests(reader.source, reader.names, metric, forests, search)
+
+    @property
+    def size(self) -> int:
+        return sum(len(forest.graph.tails) for forest in self.forests)
 
     def pool(self, start: Floats) -> ForestPool:
         if not any(len(forest.graph.words) for forest in self.forests):
@@ -105,11 +127,12 @@ class MeasuredForests:
 
 
 def measure(
-    candidates: Candidates, references: list[Segments], config: Config, progress: bool = False
+    candidates: Candidates, references: list[Segments], config: Config, progress: bool = False, count: int = 0
 ) -> MeasuredLists | MeasuredForests:
+    """There are at least `count` sentences, even if the last have no candidates."""
     if isinstance(candidates, Forests):
-        return MeasuredForests.load(candidates, references, config, progress)
-    return MeasuredLists.load(candidates, references, config, progress)
+        return MeasuredForests.load(candidates, references, config, progress, count)
+    return MeasuredLists.load(candidates, references, config, progress, count)
 
 
 def _counted(parts: Iterable[NBest], progress: bool) -> Iterator[NBest]:

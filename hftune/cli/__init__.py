@@ -9,6 +9,7 @@ import click
 
 from hftune.cli.decode_nbest import decode_nbest_command
 from hftune.cli.eval import eval_command
+from hftune.cli.mert_moses import mert_moses_command
 from hftune.cli.rerank import rerank_command
 from hftune.cli.tune import tune_command
 from hftune.errors import InputError, log
@@ -26,7 +27,7 @@ def hftune() -> None:
     """
 
 
-for command in (tune_command, rerank_command, eval_command, decode_nbest_command):
+for command in (tune_command, rerank_command, eval_command, decode_nbest_command, mert_moses_command):
     hftune.add_command(command)
 
 
@@ -56,10 +57,15 @@ def _fail(message: str, status: int) -> int:
     return status
 
 
-def main() -> None:
+def main(args: list[str] | None = None) -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # we call no BLAS, and its idle threads burn CPU time
     # Importing numba makes many objects that live to the end; searching them for garbage is wasted time.
     gc.set_threshold(200_000)
-    status = run()
+    status = run(args)
     gc.freeze()
     sys.exit(status)
+
+
+def mert_moses_main() -> None:
+    """For pipelines that take the path of one program in place of mert-moses.pl."""
+    main(["mert-moses", *sys.argv[1:]])

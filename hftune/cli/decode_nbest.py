@@ -6,29 +6,50 @@ from hftune.cli import options
 
 
 @click.command("decode-nbest")
-@click.argument("paths", metavar="[FORESTS]...", nargs=-1)
-@options.weights_option
-@click.option("-k", type=click.IntRange(1), default=100, metavar="N", help="Lines for each forest.  [default: 100]")
+@click.argument("paths", metavar="[FORESTS... | CONFIG]", nargs=-1)
+@click.option(
+    "-w", "--weights", metavar="FILE", multiple=True, callback=options.only_one, help="[default: the config's init]"
+)
+@click.option("-k", type=click.IntRange(1), metavar="N", help="Lines for each sentence.  [default: 100]")
 @click.option("--unique", is_flag=True, help="Print each text once, with its best derivation.")
 @options.words_option
+@click.option("--input", "source", metavar="FILE", help="What the config's decoder translates, in place of its input.")
+@click.option("--jobs", metavar="N", help="Decoder processes.  [default: 1]")
+@options.set_option
 @click.option("--forests", is_flag=True, hidden=True, expose_value=False)  # out of habit from the other commands
-def decode_nbest_command(paths: tuple[str, ...], weights: str, k: int, unique: bool, words: str | None) -> None:
-    """Print the best derivations of FORESTS as an n-best list. Reads files, folders, a YAML config's forests, or stdin.
+def decode_nbest_command(
+    paths: tuple[str, ...],
+    weights: str | None,
+    k: int | None,
+    unique: bool,
+    words: str | None,
+    source: str | None,
+    jobs: str | None,
+    assignments: tuple[str, ...],
+) -> None:
+    """Print an n-best list: the best derivations of FORESTS, or what the decoder of the YAML file CONFIG finds.
 
     \b
-    Example:
+    Examples:
       hftune decode-nbest -w tuned.weights -k 10 --unique forests/ > test.nbest
+      hftune decode-nbest moses.yaml -w tuned.ini --input test.src --jobs 8 > test.nbest
     """
+    file = paths[0] if len(paths) == 1 and paths[0].lower().endswith((".yaml", ".yml")) else None
+    config = options.configure(file, {}, assignments) if file or assignments else None
+    if config and config.decoder.is_given:
+        from hftune.api.run_decoder import run_decoder
+
+        config = options.configure(file, {"decoder.k": k, "decoder.input": source, "jobs": jobs}, assignments)
+        options.print_text(run_decoder(config, weights, unique))
+        return
+    if source:
+        raise click.UsageError("--input is for a config with a decoder.")
+    if not (weights := weights or (config.init if config else None)):
+        raise click.UsageError("Missing option '-w' / '--weights'.")
     if not paths:
         options.require_piped_input("a file of forests")
     from hftune.api.decode import decode_blocks
     from hftune.api.inputs import Forests
 
-    if len(paths) == 1 and paths[0].lower().endswith((".yaml", ".yml")):
-        from hftune.config import make_config, read_settings
-
-        config = make_config(read_settings(paths[0]))
-        given = Forests(config.forests, words or config.words)
-    else:
-        given = Forests(paths or "-", words)
-    options.print_text(decode_blocks(given, weights, k, unique))
+    given = Forests(config.forests, words or config.words) if config and file else Forests(paths or "-", words)
+    options.print_text(decode_blocks(given, weights, k or 100, unique))

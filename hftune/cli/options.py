@@ -1,12 +1,18 @@
 """What the subcommands share."""
 
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING
 
 import click
 
 from hftune.errors import InputError
 from hftune.metrics import METRICS, TOKENIZERS
+
+if TYPE_CHECKING:
+    from hftune.config import Config
+
+_SEVERAL_FILES = ("--nbest", "--forests", "--ref", "--features", "--scores")
 
 nbest_option = click.option(
     "--nbest", metavar="FILE...", multiple=True, help="N-best lists for the same sentences, merged into one pool."
@@ -23,6 +29,24 @@ tokenize_option = click.option(
     "--tokenize", type=click.Choice(TOKENIZERS, case_sensitive=False), help="sacrebleu's tokeniser.  [default: 13a]"
 )
 lowercase_option = click.option("--lowercase", is_flag=True, default=None, help="Ignore letter case when scoring.")
+set_option = click.option(
+    "--set", "assignments", metavar="KEY=VALUE", multiple=True, help="Any config key, such as mira.eta=0.1."
+)
+
+
+def configure(file: str | None, flags: Mapping[str, object], assignments: Iterable[str]) -> "Config":
+    """The file's settings, overridden by those of the flags, which are named by their keys, and of --set."""
+    from hftune.settings import Setting, make_config, read_settings
+
+    settings = list(read_settings(file)) if file else []
+    given = ((key, value) for key, value in flags.items() if value not in (None, ()))
+    settings += [Setting(key, value, f"--{key.rpartition('.')[2].replace('_', '-')}") for key, value in given]
+    for assignment in assignments:
+        key, equals, value = assignment.partition("=")
+        if not equals:
+            raise click.UsageError(f"--set takes KEY=VALUE, not {assignment!r}.")
+        settings.append(Setting(key, value, "--set"))
+    return make_config(settings)
 
 
 def only_one(ctx: click.Context, option: click.Parameter, values: tuple[str, ...]) -> str | None:
@@ -38,7 +62,7 @@ weights_option = click.option(
 
 
 class FilesCommand(click.Command):
-    """Lets `--nbest`, `--forests` and `--ref` take all the files that the shell makes of `run*.gz`."""
+    """Lets `--nbest` and its like take all the files that the shell makes of `run*.gz`."""
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         spread: list[str] = []
@@ -46,7 +70,7 @@ class FilesCommand(click.Command):
         for arg in args:
             if arg.startswith("-") and arg != "-":
                 name, equals, value = arg.partition("=")
-                option, first = name if name in ("--nbest", "--forests", "--ref") else None, value if equals else None
+                option, first = name if name in _SEVERAL_FILES else None, value if equals else None
             elif first is None:
                 first = arg
             elif option and self.continues(first, arg, args):

@@ -9,7 +9,8 @@ from hftune.cli import options
 from hftune.learners import ALGORITHMS
 
 if TYPE_CHECKING:
-    from hftune.api.tune import TuneResult
+    from hftune.api.result import TuneResult
+    from hftune.config import Config
 
 
 @click.command("tune", cls=options.FilesCommand)
@@ -17,6 +18,10 @@ if TYPE_CHECKING:
 @click.option("--algo", type=click.Choice(ALGORITHMS, case_sensitive=False), help="The learner.  [default: batch-mira]")
 @options.nbest_option
 @options.forests_option
+@click.option(
+    "--features", metavar="FILE...", multiple=True, help="Moses' features.dat, in place of --nbest and --ref."
+)
+@click.option("--scores", metavar="FILE...", multiple=True, help="The scores.dat of each.")
 @options.words_option
 @options.ref_option
 @click.option(
@@ -31,30 +36,31 @@ if TYPE_CHECKING:
 @options.lowercase_option
 @click.option("--epochs", metavar="N", help="Passes over the data; mert has `--set mert.restarts=N` instead.")
 @click.option("--seed", metavar="N", help="The random seed.  [default: 1]")
-@click.option("--jobs", metavar="N", help="Threads for mert's restarts.  [default: all cores]")
+@click.option("--jobs", metavar="N", help="Decoder processes [default: 1], and the learner's threads [all cores].")
+@click.option("--workers", metavar="N", help="Online learners that work in parallel.  [default: 1]")
+@click.option("--parallel", metavar="mixing|async", help="What the workers share.  [default: mixing]")
+@click.option("--scheduler", metavar="ADDRESS", help="Run the workers on this Dask cluster.")
+@click.option("--iterations", metavar="N", help="With a decoder, the most decodes.  [default: 10]")
+@click.option("--work-dir", metavar="DIR", help="With a decoder, the run folder.  [default: OUTPUT.run or hftune.run]")
 @click.option("-o", "--output", metavar="FILE", help="Where to write the weights.  [default: stdout]")
-@click.option("--set", "assignments", metavar="KEY=VALUE", multiple=True, help="Any config key, such as mira.eta=0.1.")
+@options.set_option
 def tune_command(config: str | None, assignments: tuple[str, ...], **flags: object) -> None:
-    """Tune weights on n-best lists or forests. Flags override the YAML file CONFIG.
+    """Tune weights on n-best lists or forests, or in a loop with a decoder. Flags override the YAML file CONFIG.
 
     \b
     Example:
       hftune tune --algo mira --nbest run*.nbest.gz --ref tune.ref --init moses.ini -o tuned.ini
+      hftune tune moses.yaml --jobs 8 --work-dir run -o tuned.ini
     """
     started = time.perf_counter()
-    from hftune.api.tune import run
-    from hftune.config import Setting, make_config, read_settings
+    tune_and_report(options.configure(config, flags, assignments), config, started)
 
-    settings = list(read_settings(config)) if config else []
-    settings += [Setting(key, value, f"--{key}") for key, value in flags.items() if value not in (None, ())]
-    for assignment in assignments:
-        key, equals, value = assignment.partition("=")
-        if not equals:
-            raise click.UsageError(f"--set takes KEY=VALUE, not {assignment!r}.")
-        settings.append(Setting(key, value, "--set"))
-    configured = make_config(settings)
-    result = run(configured, config_file=config, progress=True)
-    if not configured.output:
+
+def tune_and_report(config: "Config", file: str | None, started: float) -> None:
+    from hftune.api.tune import run
+
+    result = run(config, config_file=file, progress=True)
+    if not config.output:
         options.print_text([result.text()])
     click.echo(_summary(result, time.perf_counter() - started), err=True)
 
@@ -62,10 +68,18 @@ def tune_command(config: str | None, assignments: tuple[str, ...], **flags: obje
 def _summary(result: "TuneResult", seconds: float) -> str:
     searched = f"{result.n_edges:,} edges" if result.n_edges else f"{result.n_candidates:,} candidates"
     size = f"{result.n_sentences:,} sentences, {searched}, {result.n_features:,} features"
-    return (
-        f"{result.algo}: {size}, {seconds:.1f} s\n"
-        f"{result.metric} on the tuning data ({result.signature})\n"
-        f"  before  {result.before:6.2f}\n"
-        f"  after   {result.after:6.2f}\n"
-        f"  oracle  {result.oracle:6.2f}"
-    )
+    lines = [
+        f"{result.algo}: {size}, {seconds:.1f} s",
+        f"{result.metric} on the tuning data{', as decoded' if result.loop else ''} ({result.signature})",
+        f"  before  {result.before:6.2f}",
+        f"  after   {result.after:6.2f}",
+        f"  oracle  {result.oracle:6.2f}",
+    ]
+    if loop := result.loop:
+        if loop.best.held_out_score is not None:
+            lines.append(f"{result.metric} on the held-out data")
+            lines.append(f"  before  {loop.iterations[0].held_out_score:6.2f}")
+            lines.append(f"  after   {loop.best.held_out_score:6.2f}")
+        chosen = f"iteration {loop.best.number} of {len(loop.iterations)} in {loop.work_dir}"
+        lines.append(f"The weights are those of {chosen}. Stopped by: {loop.stopped_by}.")
+    return "\n".join(lines)

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -36,20 +36,30 @@ class Block:
         tail = data[fields.total_end[row] : fields.end[row]].decode().rstrip()
         return f"{head} ||| {total!r} {tail}".rstrip()
 
+    def renumbered(self, ids: Ints) -> Iterator[bytes]:
+        """The lines with new ids."""
+        data = self.chunk.data
+        for sentence, start, end in zip(
+            ids.tolist(), self.fields.start.tolist(), self.fields.end.tolist(), strict=True
+        ):
+            yield b"%d %s\n" % (sentence, data[data.index(b"|||", start) : end].rstrip())
+
 
 def read_nbest(paths: Sequence[FilePath]) -> NBest:
     """All the lists as one table, without duplicates."""
     return merge(block.nbest for block in read_blocks(paths))
 
 
-def read_blocks(paths: Sequence[FilePath]) -> Iterator[Block]:
+def read_blocks(
+    paths: Sequence[FilePath], read: Callable[[FilePath], Iterable[Chunk]] = read_chunks
+) -> Iterator[Block]:
     source = display_all(paths)
     namer = Namer()
     for path in paths:
         if os.path.isdir(path):
             raise InputError(path, "this is a folder; name the lists in it, or give its forests with --forests")
         name, has_totals = display(path), None
-        for chunk in read_chunks(path):
+        for chunk in read(path):
             data = np.frombuffer(bytearray(chunk.data), np.uint8)  # writable, like every array that kernels get
             fields = _fields(name, chunk, data)
             if not len(fields.sentence):
@@ -76,6 +86,8 @@ def _fields(name: str, chunk: Chunk, data: Bytes) -> Fields:
     line = chunk.data[position : chunk.data.index(b"\n", position)].decode()
     if _FOREST.match(line):
         message = "this is a forest or a lattice, not an n-best list; give it with --forests"
+    elif line.startswith(("FEATURES_", "SCORES_")):
+        message = "this is from Moses' extractor, not an n-best list; give its files to tune's --features and --scores"
     elif fault == nbest_fields.TOO_FEW_FIELDS:
         message = f"{quoted(line)} is no n-best line; write `id ||| text ||| features ||| total`"
     else:

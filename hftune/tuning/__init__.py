@@ -1,1 +1,1 @@
-"""Tuning: setting a learner its task, and choosing among the weights that it returns."""
+"""Tuning: running learners alone or in parallel, choosing among their weights, and the decoder loop's parts."""

@@ -1,5 +1,6 @@
-"""Progress bars, which appear only on a terminal and leave nothing behind."""
+"""Progress on stderr. Bars appear only on a terminal, and leave nothing behind."""
 
+import sys
 from typing import Any
 
 from tqdm import tqdm
@@ -7,3 +8,9 @@ from tqdm import tqdm
 
 def progress_bar(wanted: bool, **options: Any) -> "tqdm[Any]":
     return tqdm(leave=False, disable=None if wanted else True, **options)
+
+
+def report(wanted: bool, line: str) -> None:
+    """A line that stays, in a log too."""
+    if wanted:
+        tqdm.write(line, file=sys.stderr)

@@ -5,44 +5,37 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hftune.arrays import Floats
+from hftune.arrays import Bools, Floats
 from hftune.learners.learner import Learner, Task
 from hftune.metrics.metric import Metric, corpus_score
 from hftune.spaces.nbest import MAX_VALUE
 from hftune.spaces.space import TuningSet
 from hftune.tuning.progress import progress_bar
-
-# Hope and fear add the gain to the model score, so the length of the starting weights matters, though a decoder's is
-# arbitrary. They are rescaled until the scores of a sentence's candidates have this spread. Long weights hold the
-# learner near the start, which helps on held-out data unless the start is worse than a random choice.
-GOOD_START_SPREAD, POOR_START_SPREAD = 4.0, 0.5
+from hftune.tuning.units import Units
 
 
 class Schedule(NamedTuple):
     epochs: int | None
-    seed: int
+    seed: int | tuple[int, int]
     jobs: int
     scale: bool  # whether to learn on features divided by their spread
     sparse_rate: float
     progress: bool
 
+    def units(self, pool: TuningSet, start: Floats, fixed: Bools | None = None) -> Units:
+        return Units(pool, start, self.scale, self.sparse_rate, np.zeros(len(start), bool) if fixed is None else fixed)
 
-def start_stretch(pool: TuningSet, start: Floats) -> float:
-    spread = pool.score_spread(start)
-    return (GOOD_START_SPREAD if pool.beats_chance(start) else POOR_START_SPREAD) / spread if spread else 1.0
+    def task(self, pool: TuningSet, metric: Metric, units: Units) -> Task:
+        rng = np.random.default_rng(self.seed)
+        return Task(pool, metric, units.start(), units.rates, pool.is_dense, self.epochs, rng, self.jobs)
 
 
-def train(learner: Learner, pool: TuningSet, metric: Metric, start: Floats, schedule: Schedule) -> Floats | None:
+def train(
+    learner: Learner, pool: TuningSet, metric: Metric, start: Floats, schedule: Schedule, fixed: Bools | None = None
+) -> Floats | None:
     """The learner's best weights on the pool, or None if none beats `start`. Ties count against both."""
-    spreads, start_spread = pool.feature_spreads(), pool.score_spread(start)
-    varies = spreads > 1 / MAX_VALUE
-    rates, stretch = varies.astype(np.float64), 1.0
-    if schedule.scale:
-        rates[varies] = np.where(pool.is_dense, 1, schedule.sparse_rate)[varies] / spreads[varies] ** 2
-        stretch = start_stretch(pool, start)
-    rng = np.random.default_rng(schedule.seed)
-    task = Task(pool, metric, stretch * start * varies, rates, pool.is_dense, schedule.epochs, rng, schedule.jobs)
-
+    units = schedule.units(pool, start, fixed)
+    task = schedule.task(pool, metric, units)
     best, best_score = None, -math.inf
     with progress_bar(schedule.progress, desc="tuning", total=learner.rounds(task), unit="round") as bar:
         for w in learner.train(task):
@@ -52,8 +45,6 @@ def train(learner: Learner, pool: TuningSet, metric: Metric, start: Floats, sche
             bar.update()
     if best is None or best_score <= corpus_score(metric, pool.rank(start).best_stats()):
         return None
-    # The decoder's beam and its untuned weights were set for scores of the old size.
-    if schedule.scale and start_spread and (spread := pool.score_spread(best)):
-        best = best * (start_spread / spread)
+    best = units.for_decoder(best)
     # A learner may diverge on a feature that spans hundreds of orders of magnitude.
-    return np.where(varies, best, start) if (abs(best) <= MAX_VALUE).all() else None
+    return best if (abs(best) <= MAX_VALUE).all() else None

@@ -11,6 +11,7 @@ from .features import Vector, Words, format_features, format_number, parse_weigh
 from .forest import START_EDGES, format_forest
 from .kbest import kbest
 from .language_model import END, START, LanguageModel
+from .online import serve
 from .phrase_table import PhraseTable
 from .pruning import prune
 from .search import Decoder
@@ -57,6 +58,7 @@ def main() -> None:
     kind = parser.add_mutually_exclusive_group()
     kind.add_argument("-k", type=int, metavar="N", help=f"list size (default: {DEFAULT_K})")
     kind.add_argument("--forests", action="store_true", help="write forests as JSON lines instead of lists")
+    kind.add_argument("--online", action="store_true", help="answer hftune's JSON-lines requests on standard input")
     parser.add_argument("--edges", type=int, metavar="N", help=f"most edges in a forest (default: {DEFAULT_EDGES})")
     parser.add_argument("--model", default=MODEL, type=Path, metavar="DIR", help="default: sample_data/model")
     args = parser.parse_args()
@@ -67,6 +69,8 @@ def main() -> None:
             parser.error(f"{option} must be at least 1")
     try:
         decoder = load_decoder(args.model, parse_weights(args.weights.read_text(encoding="utf-8")))
+        if args.online:
+            return serve(decoder)
         sentences = _read_sentences(args.input, args.forests)
         if args.forests:
             lines = forest_lines(decoder, sentences, args.edges or DEFAULT_EDGES)

@@ -25,10 +25,15 @@ class Sentence(NamedTuple):
 
 
 class ForestReader:
-    """Reads a forest at a time. `names` grows as it goes."""
+    """Reads a forest at a time. `names` grows as it goes.
 
-    def __init__(self, patterns: Sequence[FilePath], words: FilePath | None = None) -> None:
-        self.files = forest_files(patterns)
+    With `firsts`, each pattern is a decoder's output for the sentences from that one on, which it may count from 0.
+    """
+
+    def __init__(self, patterns: Sequence[FilePath], words: FilePath | None = None, firsts: Sequence[int] = ()) -> None:
+        self._shards = [(forest_files([path]), first) for path, first in zip(patterns, firsts, strict=False)]
+        self._shards = self._shards or [(forest_files(patterns), 0)]
+        self.files = [file for files, _ in self._shards for file in files]
         self.source = display_all(patterns)
         self._namer, self._symbols, self._roots = Namer(), kaldi.SymbolTables(words), cdec.Roots()
         self.names, self.spellings = self._namer.names, self._namer.spellings
@@ -38,9 +43,14 @@ class ForestReader:
         return [*self.files, *filter(None, set(map(self._symbols.path, self.files)))]
 
     def __iter__(self) -> Iterator[Sentence]:
+        for files, first in self._shards:
+            yield from self._sentences(files, first)
+        self._namer.finish()
+
+    def _sentences(self, files: Sequence[str], first: int) -> Iterator[Sentence]:
         numbered = None
         owners: dict[tuple[str, int], str] = {}  # the file that is named after each id, by folder
-        found = (one for path in self.files for one in self._read(path, owners))
+        found = (one for path in files for one in self._read(path, owners))
         for position, (path, draft, given) in enumerate(found):
             numbered = given is not None if numbered is None else numbered
             if numbered != (given is not None):
@@ -50,8 +60,8 @@ class ForestReader:
             if (given or 0) >= MAX_SENTENCES:
                 message = f"{given} is no sentence id; number the sentences from 0, up to {MAX_SENTENCES - 1:,}"
                 raise InputError(display(path), message)
-            yield Sentence(position if given is None else given, self._namer.forest(draft) if draft else None)
-        self._namer.finish()
+            sentence = first + position if given is None else given + first * (given < first)
+            yield Sentence(sentence, self._namer.forest(draft) if draft else None)
 
     def _read(self, path: str, owners: dict[tuple[str, int], str]) -> Iterator[tuple[str, Draft | None, int | None]]:
         """Each forest of the file, with the id that it or the file's name gives."""

@@ -1,5 +1,6 @@
 """What every format of weights offers."""
 
+import copy
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
@@ -28,6 +29,7 @@ class Weights(ABC):
 
     source: str
     entries: dict[str, Entry]
+    suffix = ""  # of a file of this format
 
     @abstractmethod
     def render(self, values: Values) -> str:
@@ -36,6 +38,15 @@ class Weights(ABC):
     def files(self, values: Values, path: Path) -> dict[Path, str]:
         """What to write, in order, to save the weights at `path`."""
         return {path: self.render(values)}
+
+    def values(self) -> dict[str, Sequence[float]]:
+        return {name: entry.values for name, entry in self.entries.items()}
+
+    def updated(self, values: Values) -> "Weights":
+        """A copy with these entries changed or added, for looking up. Only the original can be written."""
+        other = copy.copy(self)
+        other.entries = self.entries | {name: Entry(tuple(new), self.source) for name, new in values.items()}
+        return other
 
 
 def parse_weight(value: object, name: str, source: str, line: int | None) -> float:

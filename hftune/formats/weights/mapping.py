@@ -12,6 +12,8 @@ from hftune.formats.yaml_text import compose_mapping
 
 
 class JsonWeights(Weights):
+    suffix = ".json"
+
     def __init__(self, source: str, items: Iterable[tuple[str, object, int | None]]) -> None:
         """`items` are names with their values and lines."""
         self.source, self.entries = source, {}
@@ -27,7 +29,7 @@ class JsonWeights(Weights):
             add_entry(self.entries, name, Entry(values, source, (line,) if line else ()))
 
     def as_dict(self, values: Values) -> dict[str, float | list[float]]:
-        merged = {name: entry.values for name, entry in self.entries.items()} | dict(values)
+        merged = self.values() | dict(values)
         return {name: v[0] if len(v) == 1 and name not in self._lists else list(v) for name, v in merged.items()}
 
     def render(self, values: Values) -> str:
@@ -35,6 +37,8 @@ class JsonWeights(Weights):
 
 
 class YamlWeights(JsonWeights):
+    suffix = ".yaml"
+
     def render(self, values: Values) -> str:
         return yaml.safe_dump(self.as_dict(values), sort_keys=False, allow_unicode=True, default_flow_style=False)
 

@@ -11,6 +11,8 @@ from hftune.formats.weights.text import Span, TextWeights, apply_edits, lines_of
 
 
 class MosesIni(Weights):
+    suffix = ".ini"
+
     def __init__(self, source: str, text: str) -> None:
         self.source = source
         sections = _sections(text)

@@ -1,0 +1,89 @@
+"""A set of sentences that the loop decodes, and what the decoder's output for it is worth."""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from hftune.api.inputs import Forests
+from hftune.api.scoring import make_metric
+from hftune.config import Config
+from hftune.decoders.batch import forest_shards
+from hftune.decoders.presets import read_source
+from hftune.formats.nbest import read_nbest
+from hftune.formats.segments import Segments
+from hftune.formats.weights.base import Weights
+from hftune.formats.weights.vector import WeightVector
+from hftune.metrics.metric import Metric, corpus_score
+from hftune.spaces.spread import score_spread
+from hftune.strings import Strings
+
+_ROUNDING = 1e-3  # of the spread of scores; decoders print about six digits
+
+
+class Decoded(NamedTuple):
+    score: float  # of the decoder's own best outputs
+    digest: str  # of the candidates and their order, but not their totals
+    outscored: int  # sentences whose first candidate isn't the best under the weights
+
+
+@dataclass(frozen=True, eq=False)
+class DecodingSet:
+    name: str
+    source: Segments
+    references: list[Segments]
+    metric: Metric
+    has_forests: bool
+
+    @staticmethod
+    def load(name: str, key: str, path: str | None, references: list[Segments], config: Config) -> "DecodingSet":
+        source = read_source(config.decoder, path, key)
+        count = min(len(source.lines), max(source.without_padding(), references[0].without_padding()))
+        metric = make_metric(config, references, count, source.source)
+        return DecodingSet(
+            name, source._replace(lines=source.lines[:count]), references, metric, config.decoder.forests
+        )
+
+    def output(self, folder: Path) -> Path:
+        return folder / f"{self.name}.{'forests' if self.has_forests else 'nbest.gz'}"
+
+    def judge(self, folder: Path, weights: Weights) -> Decoded:
+        texts, digest = [""] * len(self.source.lines), hashlib.sha256()
+        outscored = (_read_forests if self.has_forests else _read_list)(self.output(folder), weights, texts, digest)
+        stats = self.metric.measure(Strings.of(texts), np.arange(len(texts))).stats
+        return Decoded(corpus_score(self.metric, stats), digest.hexdigest(), outscored)
+
+
+def decoded_forests(outputs: Sequence[Path]) -> Forests:
+    shards = [forest_shards(output) for output in outputs]
+    return Forests([path for paths, _ in shards for path in paths], firsts=[n for _, firsts in shards for n in firsts])
+
+
+def _read_list(path: Path, weights: Weights, texts: list[str], digest: "hashlib._Hash") -> int:
+    """The first candidate is the decoder's choice, which may rest on features that it doesn't print."""
+    table = read_nbest([path])
+    vector = WeightVector(weights, table.names, str(path))
+    scores = table.features.dot(vector.checked() if weights.entries and table.names.size else vector.so_far())
+    firsts = np.flatnonzero(np.diff(table.sentence, prepend=-1))
+    for row in firsts.tolist():
+        texts[table.sentence[row]] = table.texts[row]
+    for array in (table.sentence, table.texts.data, *table.features):
+        digest.update(array.data)
+    margin = _ROUNDING * score_spread(scores, np.append(firsts, len(table)))
+    return int(np.count_nonzero(np.maximum.reduceat(scores, firsts) > scores[firsts] + margin))
+
+
+def _read_forests(path: Path, weights: Weights, texts: list[str], digest: "hashlib._Hash") -> int:
+    reader = decoded_forests([path]).reader()
+    vector = WeightVector(weights, reader.names, str(path))
+    for sentence, forest in reader:
+        if forest:
+            texts[sentence] = forest.best(vector.so_far())[0]
+            for array in (*forest.graph, *forest.features):
+                digest.update(np.ascontiguousarray(array).data)
+    if weights.entries:
+        vector.checked()
+    return 0

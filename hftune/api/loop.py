@@ -1,0 +1,266 @@
+"""The decoder loop: decode, merge into the pool, tune, and again."""
+
+import contextlib
+import hashlib
+import os
+import time
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple
+
+import msgspec
+
+from hftune.api.decoded import Decoded, DecodingSet, decoded_forests
+from hftune.api.inputs import Candidates, load_references, paths
+from hftune.api.result import Loop, TuneResult, tune_result
+from hftune.api.scoring import MeasuredForests, MeasuredLists, measure
+from hftune.api.start import fixed_features, named, start_vector
+from hftune.arrays import Bools
+from hftune.config import Config
+from hftune.decoders import batch, moses, presets
+from hftune.decoders.command import placeholders
+from hftune.decoders.process import failure
+from hftune.errors import InputError, each_warning_once, log
+from hftune.formats.files import FilePath, check_output
+from hftune.formats.segments import Segments
+from hftune.formats.weights import no_weights
+from hftune.formats.weights.base import Weights
+from hftune.tuning import convergence
+from hftune.tuning.online import OnlineTeam
+from hftune.tuning.progress import report
+from hftune.tuning.run_folder import Iteration, RunFolder
+from hftune.tuning.step import limited
+from hftune.tuning.train import train
+
+_LEARNERS = "learners.npz"
+_FOREST_WINDOW = 3
+
+
+class _Proposal(NamedTuple):
+    values: dict[str, list[float]]
+    radius: float
+    pool_size: int = 0
+    was_limited: bool = False
+
+
+def run_loop(
+    config: Config, references: list[Segments], init: Weights | None, inputs: Sequence[FilePath], progress: bool
+) -> TuneResult:
+    """`inputs` are files that the output must not replace."""
+    presets.check(config.decoder, init)
+    sets = [DecodingSet.load("tune", "decoder.input", config.decoder.input, references, config)]
+    if config.held_out.input:
+        held_out = load_references(config.held_out.ref)
+        sets.append(DecodingSet.load("held-out", "held_out.input", config.held_out.input, held_out, config))
+    path = Path(config.work_dir or _default_folder(config.output))
+    try:
+        with contextlib.ExitStack() as stack:
+            stack.enter_context(each_warning_once())
+            folder = RunFolder(path, config.run_settings(), _digests(config, sets, init))
+            stack.callback(folder.close)
+            if config.output:
+                texts = [text.source for one in sets for text in (one.source, *one.references)]
+                check_output(Path(config.output), [*inputs, *texts])
+            result = _Run(config, sets, init, folder, stack, progress).to_the_end()
+            if config.output:
+                result.save(config.output)
+            return result
+    except OSError as error:
+        remedy = "make room or choose another --work-dir, and run again"
+        raise InputError(error.filename or path, f"can't write: {error.strerror or error}; {remedy}") from None
+
+
+def _default_folder(output: str | None) -> str:
+    return f"{output}.run" if output and not output.startswith("/dev/") else "hftune.run"
+
+
+def _digests(config: Config, sets: Sequence[DecodingSet], init: Weights | None) -> dict[str, str]:
+    """Of the contents, so that files may move or be saved again."""
+
+    def digest(parts: Iterable[object]) -> str:
+        return hashlib.sha256(msgspec.json.encode(list(parts))).hexdigest()
+
+    def file_digest(path: str) -> str:
+        if not os.path.isfile(path):
+            raise InputError(path, "this is no file; the loop reads its lists again in each iteration, so save them")
+        with open(path, "rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
+
+    def references(ones: Sequence[DecodingSet]) -> str:
+        return digest(text.lines[: len(one.source.lines)] for one in ones for text in one.references)
+
+    return {
+        "decoder.input": digest(sets[0].source.lines),
+        "ref": references(sets[:1]),
+        "held_out.input": digest(one.source.lines for one in sets[1:]),
+        "held_out.ref": references(sets[1:]),
+        "init": digest([init.render({}).split(), init.values()] if init else []),
+        "nbest": digest(map(file_digest, paths(config.nbest) if config.nbest else [])),
+    }
+
+
+class _Run:
+    def __init__(
+        self,
+        config: Config,
+        sets: Sequence[DecodingSet],
+        init: Weights | None,
+        folder: RunFolder,
+        stack: contextlib.ExitStack,
+        progress: bool,
+    ) -> None:
+        self._config, self._decoder, self._sets, self._init = config, config.decoder, sets, init
+        self._folder, self._stack, self._progress = folder, stack, progress
+        self._history: list[Iteration] = []
+        self._pool: tuple[int, MeasuredLists | MeasuredForests] | None = None
+
+    def to_the_end(self) -> TuneResult:
+        config, history, finished = self._config, self._history, self._folder.iterations
+        if finished:
+            report(self._progress, f"resuming the run in {self._folder.path}")
+        while not (reason := history and convergence.reason_to_stop(history, config.most_iterations, config.patience)):
+            if len(history) == len(finished) and (reason := self._iterate()):
+                break
+            history.append(finished[len(history)])
+            report(self._progress, _describe(history[-1], self._sets[0].metric.name))
+        best, data = convergence.best(history), self._measured()
+        if best.number == 1:
+            log.warning("no decode beat that of the starting weights, so they are kept")
+        w = start_vector(data, self._weights(best.weights))
+        return tune_result(
+            config.algo,
+            data,
+            self._init,
+            w,
+            named(w, data.names, self._weights(best.weights)) | best.weights,
+            before=history[0].score,
+            after=best.score,
+            improved=best.number > 1,
+            loop=Loop(self._folder.path, tuple(history), best, str(reason)),
+        )
+
+    def _iterate(self) -> str | None:
+        """Finish one more iteration, or say why there is none."""
+        started, folder = time.perf_counter(), self._folder.begin()
+        proposal = _Proposal({}, self._config.step)
+        if self._history:
+            tuned = self._train_online(folder) if self._decoder.online else self._tune()
+            if isinstance(tuned, str):
+                folder.rmdir()
+                return tuned
+            proposal = tuned
+        decoding = time.perf_counter()
+        decoded, *held_out = self._decode(proposal.values, folder)
+        iteration = Iteration(
+            number=len(self._history) + 1,
+            score=decoded.score,
+            held_out_score=held_out[0].score if held_out else None,
+            tuning_seconds=round(decoding - started, 3),
+            decoding_seconds=round(time.perf_counter() - decoding, 3),
+            pool_size=proposal.pool_size,
+            radius=proposal.radius,
+            was_limited=proposal.was_limited,
+            digest=decoded.digest,
+            outscored=decoded.outscored,
+            weights=proposal.values,
+        )
+        self._folder.finish(iteration)
+        (self._folder.of(iteration.number - 1) / _LEARNERS).unlink(missing_ok=True)
+        return None
+
+    def _tune(self) -> _Proposal | str:
+        config, last, data = self._config, self._history[-1], self._measured()
+        centre, radius = convergence.trust_region(self._history, config.step)
+        if data.size == last.pool_size and not last.was_limited:
+            return "no new candidates"
+        weights = self._weights(centre.weights)
+        start = start_vector(data, weights)
+        pool, schedule = data.pool(start), config.schedule(self._progress)._replace(seed=(config.seed, last.number))
+        if (w := train(config.learner, pool, data.metric, start, schedule, self._fixed(data))) is None:
+            return "no better weights on the pool"
+        step = limited(pool, start, w, radius)
+        return _Proposal(centre.weights | named(step, data.names, weights), radius, data.size, step is not w)
+
+    def _train_online(self, folder: Path) -> _Proposal:
+        """The lists so far give the features their places and their scale. Learning is on fresh decodes alone."""
+        config, last, data = self._config, self._history[-1], self._measured()
+        start = start_vector(data, self._init)
+        pool, schedule = data.pool(start), config.schedule()._replace(seed=(config.seed, last.number))
+        units = schedule.units(pool, start, self._fixed(data))
+        saved = self._folder.of(last.number) / _LEARNERS if last.number > 1 else None
+        task, sources = schedule.task(pool, data.metric, units), self._sets[0].source.lines
+        w = self._team.epoch(task, sources, data.names, units, saved, folder / _LEARNERS)
+        return _Proposal(named(w, data.names, self._init), config.step, data.size)
+
+    def _decode(self, values: dict[str, list[float]], folder: Path) -> list[Decoded]:
+        file = self._init or no_weights(self._measured().names.notation if values else "moses")
+        path, weights, results = presets.write_weights(self._decoder, file, values, folder), self._weights(values), []
+        for one in self._sets:
+            if self._decoder.online:
+                self._team.decode(weights.values(), one.source.lines, one.output(folder))
+                decoder_log = self._team.logs[0]
+            else:
+                jobs = self._config.jobs or 1
+                decoder_log = batch.decode(self._decoder, path, one.source.lines, jobs, one.output(folder))
+            results.append(one.judge(folder, weights))
+            if one is self._sets[0]:
+                self._check_obedience(results[0], decoder_log)
+        return results
+
+    def _check_obedience(self, decoded: Decoded, decoder_log: Path) -> None:
+        """The same output for other weights is no fault, unless those weights prefer something else in it."""
+        for twin in (one for one in self._history if one.digest == decoded.digest):
+            if decoded.outscored > twin.outscored or (twin.number == 1 and decoded.score != twin.score):
+                is_told = self._decoder.online or "weights" in placeholders(presets.whole_command(self._decoder))
+                remedy = "have it load the weights it is given" if is_told else "put {weights} in its command"
+                remedy += ", or if it never prunes, tune on its forests once" * self._decoder.forests
+                found = f"its output is that of iteration {twin.number}, which scored {twin.score:.2f}"
+                raise failure(f"it ignores the new weights: they changed, but {found}; {remedy}", decoder_log)
+        if 2 * decoded.outscored > len(self._sets[0].source.lines):
+            log.warning(
+                "for most sentences, the decoder's first candidate isn't the best by the weights it was given; "
+                "check that it loads them all, prints all its features, and lists the best first"
+            )
+
+    def _weights(self, values: dict[str, list[float]]) -> Weights:
+        return (self._init or no_weights("moses")).updated(values)
+
+    def _measured(self) -> MeasuredLists | MeasuredForests:
+        """The pool, always read from the folder: a resumed run has nothing else."""
+        if not self._pool or self._pool[0] != len(self._history):
+            self._pool = None  # free the old one first
+            config, tune = self._config, self._sets[0]
+            window = config.window or (_FOREST_WINDOW if tune.has_forests else len(self._history))
+            outputs = [tune.output(self._folder.of(one.number)) for one in self._history[-window:]]
+            given: Candidates = decoded_forests(outputs) if tune.has_forests else [*config.nbest, *outputs]
+            data = measure(given, tune.references, config, self._progress, len(tune.source.lines))
+            self._pool = len(self._history), data
+        return self._pool[1]
+
+    def _fixed(self, data: MeasuredLists | MeasuredForests) -> Bools:
+        return fixed_features([*self._config.fixed, *self._untuneable], data.names, self._init)
+
+    @cached_property
+    def _untuneable(self) -> list[str]:
+        if self._decoder.preset != "moses" or not self._init:
+            return []
+        first = self._folder.of(1)
+        path = presets.write_weights(self._decoder, self._init, {}, first)
+        names = moses.untuneable(self._decoder, path, first / "show-weights.log")
+        return [name for name in names if name in self._init.entries or name.rpartition("_")[0] in self._init.entries]
+
+    @cached_property
+    def _team(self) -> OnlineTeam:
+        file, tune = self._weights({}), self._sets[0]
+        path = presets.write_weights(self._decoder, self._init or file, {}, self._folder.of(1))
+        team = OnlineTeam(self._config.team.at_most(len(tune.source.lines)), self._decoder, path, file.values())
+        self._stack.callback(team.close)
+        return team
+
+
+def _describe(iteration: Iteration, metric: str) -> str:
+    held_out = "" if iteration.held_out_score is None else f", held-out {iteration.held_out_score:.2f}"
+    tuned = f"tuned in {iteration.tuning_seconds:.1f} s, " if iteration.number > 1 else ""
+    notes = f"{tuned}{'step limited, ' * iteration.was_limited}decoded in {iteration.decoding_seconds:.1f} s"
+    return f"iteration {iteration.number}: {metric} {iteration.score:.2f}{held_out} ({notes})"

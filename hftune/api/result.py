@@ -1,0 +1,100 @@
+"""What tuning returns."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from hftune.api.scoring import MeasuredForests, MeasuredLists
+from hftune.arrays import Floats
+from hftune.errors import log
+from hftune.formats.files import FilePath, write_files
+from hftune.formats.weights import no_weights
+from hftune.formats.weights.base import Values, Weights
+from hftune.metrics.metric import corpus_score
+from hftune.spaces.features import FeatureNames
+from hftune.tuning.run_folder import Iteration
+
+_HOPELESS = 5.0  # about what unrelated sentences score
+
+
+@dataclass(frozen=True)
+class Loop:
+    """How a decoder loop went."""
+
+    work_dir: Path
+    iterations: tuple[Iteration, ...]
+    best: Iteration
+    stopped_by: str
+
+
+@dataclass(frozen=True, eq=False)
+class TuneResult:
+    """Scores are on the tuning data, from 0 to 100: those of the texts that `rerank` prints, or else the decoder."""
+
+    algo: str
+    metric: str
+    signature: str
+    before: float
+    after: float
+    oracle: float
+    improved: bool  # if not, the weights are the starting ones
+    n_sentences: int
+    n_candidates: int | None  # of lists
+    n_edges: int | None  # of forests
+    n_features: int
+    loop: Loop | None
+    _w: Floats = field(repr=False)
+    _names: FeatureNames = field(repr=False)
+    _init: Weights | None = field(repr=False)
+    _values: Values = field(repr=False)  # under the keys of `_init`
+
+    @property
+    def weights(self) -> dict[str, float | list[float]]:
+        """The weight of each feature of the lists, by name."""
+        w = self._w.tolist()
+        groups = ((name, w[at.start : at.stop]) for name, at in self._names.kept())
+        return {name: values[0] if len(values) == 1 else values for name, values in groups}
+
+    def text(self) -> str:
+        """The weights in the format of `init`, or else in the lists' own notation."""
+        return (self._init or no_weights(self._names.notation)).render(self._values)
+
+    def save(self, path: FilePath) -> None:
+        """Write `text()` atomically. Without `init`, a name that ends in .json or .yaml chooses that format."""
+        file = self._init or no_weights(self._names.notation, Path(path))
+        write_files(file.files(self._values, Path(path)))
+
+
+def tune_result(
+    algo: str,
+    data: MeasuredLists | MeasuredForests,
+    init: Weights | None,
+    w: Floats,
+    values: Values,
+    *,
+    before: float,
+    after: float,
+    improved: bool,
+    loop: Loop | None = None,
+) -> TuneResult:
+    oracles = data.oracle(w)
+    oracle = max(before, after, corpus_score(data.metric, oracles))
+    if oracle < _HOPELESS:
+        log.warning(f"even the oracle scores only {oracle:.2f}; check that the references go with these lists")
+    return TuneResult(
+        algo=algo,
+        metric=data.metric.name,
+        signature=data.metric.signature,
+        before=before,
+        after=after,
+        oracle=oracle,
+        improved=improved,
+        n_sentences=len(oracles),
+        n_candidates=data.size if isinstance(data, MeasuredLists) else None,
+        n_edges=data.size if isinstance(data, MeasuredForests) else None,
+        n_features=sum(len(at) for _, at in data.names.kept()),
+        loop=loop,
+        _w=w,
+        _names=data.names,
+        _init=init,
+        _values=values,
+    )

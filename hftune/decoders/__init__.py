@@ -1,0 +1,1 @@
+"""Running an external decoder: on a whole file, or alive and a sentence at a time."""
