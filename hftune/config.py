@@ -20,6 +20,7 @@ from hftune.learners.perceptron import Perceptron
 from hftune.learners.risk import Risk
 from hftune.learners.sgd import Sgd
 from hftune.spaces.forest.space import Method
+from hftune.tuning.convergence import Stopping
 from hftune.tuning.parallel import ParallelLearner, Scheme, Team
 from hftune.tuning.train import Schedule
 
@@ -31,7 +32,7 @@ PATHS = (
     *("decoder.input", "decoder.folder", "held_out.input", "held_out.ref"),
 )
 # These may change when a run is resumed: they decide how far or how fast it goes, but not what an iteration finds.
-_FREE = ("iterations", "patience", "jobs", "scheduler", "decoder.timeout")
+_FREE = ("iterations", "patience", "min_gain", "jobs", "scheduler", "decoder.timeout")
 
 
 class HeldOut(Struct, frozen=True, kw_only=True):
@@ -68,6 +69,7 @@ class Config(Struct, frozen=True, kw_only=True, rename={"batch_mira": "batch-mir
     work_dir: str | None = None
     iterations: _Count | None = None
     patience: _Count = 3
+    min_gain: NonNegative = 0.1
     step: Positive = 1.0
     window: _Count | None = None
     perceptron: Perceptron = Perceptron()
@@ -93,10 +95,11 @@ class Config(Struct, frozen=True, kw_only=True, rename={"batch_mira": "batch-mir
         return learner
 
     @property
-    def most_iterations(self) -> int:
-        """Online, the first only scores the start, and each later one is an epoch."""
-        limits = [self.iterations, self.epochs + 1 if self.epochs and self.decoder.online else None]
-        return min(filter(None, limits), default=_ITERATIONS)
+    def stopping(self) -> Stopping:
+        if self.decoder.online and self.epochs:  # the first iteration only scores the start
+            most = min(self.epochs + 1, self.iterations or self.epochs + 1)
+            return Stopping(most, most, self.min_gain)
+        return Stopping(self.iterations or _ITERATIONS, self.patience, self.min_gain)
 
     def schedule(self, progress: bool = False) -> Schedule:
         jobs = self.jobs or os.cpu_count() or 1

@@ -22,7 +22,7 @@ _TYPES: dict[str, Any] = {key: kind for key, kind, _ in flattened(Config())}
 _SPELLINGS = {key.replace("-", "_"): key for key in _TYPES}
 _CANDIDATES = ("nbest", "forests")
 _VERBATIM = (*PATHS, "fixed", "scheduler", "decoder.command")
-_LOOP_ONLY = ("work_dir", "iterations", "patience", "step", "window")
+_LOOP_ONLY = ("work_dir", "iterations", "patience", "min_gain", "step", "window")
 _CHOICES = {"algo": ALGORITHMS, "metric": METRICS, "tokenize": TOKENIZERS}
 _WORDS = {"yes": "true", "on": "true", "no": "false", "off": "false"}
 

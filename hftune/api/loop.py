@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import msgspec
+import numpy as np
 
 from hftune.api.decoded import Decoded, DecodingSet, decoded_forests
 from hftune.api.inputs import Candidates, load_references, paths
@@ -119,7 +120,7 @@ class _Run:
         config, history, finished = self._config, self._history, self._folder.iterations
         if finished:
             report(self._progress, f"resuming the run in {self._folder.path}")
-        while not (reason := history and convergence.reason_to_stop(history, config.most_iterations, config.patience)):
+        while not (reason := config.stopping.reason(history)):
             if len(history) == len(finished) and (reason := self._iterate()):
                 break
             history.append(finished[len(history)])
@@ -137,7 +138,7 @@ class _Run:
             before=history[0].score,
             after=best.score,
             improved=best.number > 1,
-            loop=Loop(self._folder.path, tuple(history), best, str(reason)),
+            loop=Loop(self._folder.path, tuple(history), best, reason),
         )
 
     def _iterate(self) -> str | None:
@@ -175,12 +176,15 @@ class _Run:
         if data.size == last.pool_size and not last.was_limited:
             return "no new candidates"
         weights = self._weights(centre.weights)
-        start = start_vector(data, weights)
-        pool, schedule = data.pool(start), config.schedule(self._progress)._replace(seed=(config.seed, last.number))
-        if (w := train(config.learner, pool, data.metric, start, schedule, self._fixed(data))) is None:
+        old = start_vector(data, weights)
+        pool, schedule = data.pool(old), config.schedule(self._progress)._replace(seed=(config.seed, last.number))
+        # Sparse weights start afresh. Going on from tuned ones would add up the epochs of all iterations, and overfit.
+        start = np.where(pool.is_dense, old, start_vector(data, self._init))
+        new = train(config.learner, pool, data.metric, start, schedule, self._fixed(data), rival=old)
+        if new is None:
             return "no better weights on the pool"
-        step = limited(pool, start, w, radius)
-        return _Proposal(centre.weights | named(step, data.names, weights), radius, data.size, step is not w)
+        step = limited(pool, old, new, radius)
+        return _Proposal(centre.weights | named(step, data.names, weights), radius, data.size, step is not new)
 
     def _train_online(self, folder: Path) -> _Proposal:
         """The lists so far give the features their places and their scale. Learning is on fresh decodes alone."""

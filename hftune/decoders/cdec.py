@@ -56,5 +56,16 @@ def _hypothesis(line: bytes, sentence: int) -> Hypothesis:
     fields = [field.strip() for field in line.decode().split("|||")]
     if len(fields) != 5 or fields[0] != str(sentence):
         raise ValueError(f"{quoted(line.decode())} is not `{sentence} ||| length ||| text ||| features ||| total`")
-    pairs = _FEATURE.findall(base64.b64decode(fields[3], validate=True))
+    pairs = _FEATURE.findall(_decode(fields[3]))
     return Hypothesis(fields[2], {name.decode(): _DOUBLE.unpack(value)[0] for name, value in pairs})
+
+
+def _decode(text: str) -> bytes:
+    """Of two last bytes, cdec's encoder writes only one and a half, and so drops four bits of a value's exponent.
+
+    They are all ones or all zeros for any value from 3e-5 to 1e5, and the four bits before them say which.
+    """
+    if not text.endswith("=="):
+        return base64.b64decode(text, validate=True)
+    data = base64.b64decode(text[:-2] + "A=", validate=True)  # a spare zero byte, where there was only one
+    return data[:-1] + bytes([data[-1] | 0x0F if data[-1] & 0x70 == 0x30 else data[-1]])

@@ -1,14 +1,19 @@
 """What the decoder loop reads from its history: the best iteration, where to go on from, and when to stop."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from hftune.errors import counted
 from hftune.tuning.run_folder import Iteration
 
 
+def _merit(iteration: Iteration) -> float:
+    return iteration.score if iteration.held_out_score is None else iteration.held_out_score
+
+
 def best(history: Sequence[Iteration]) -> Iteration:
     """By held-out score if there is one. A tie goes to the earlier."""
-    return max(history, key=lambda one: one.score if one.held_out_score is None else one.held_out_score)
+    return max(history, key=_merit)
 
 
 def trust_region(history: Sequence[Iteration], step: float) -> tuple[Iteration, float]:
@@ -17,7 +22,12 @@ def trust_region(history: Sequence[Iteration], step: float) -> tuple[Iteration, 
     return centre, min(step, 2 * last.radius) if centre is last else last.radius / 2
 
 
-def reason_to_stop(history: Sequence[Iteration], most: int, patience: int) -> str | None:
-    if len(history) - best(history).number >= patience:
-        return f"no gain in {counted(patience, 'iteration')}"
-    return f"the limit of {counted(most, 'iteration')}" if len(history) >= most else None
+class Stopping(NamedTuple):
+    most: int
+    patience: int
+    min_gain: float
+
+    def reason(self, history: Sequence[Iteration]) -> str | None:
+        if (earlier := history[: -self.patience]) and _merit(best(history)) - _merit(best(earlier)) <= self.min_gain:
+            return f"no gain above {self.min_gain:g} in {counted(self.patience, 'iteration')}"
+        return f"the limit of {counted(self.most, 'iteration')}" if len(history) >= self.most else None

@@ -31,9 +31,15 @@ class Schedule(NamedTuple):
 
 
 def train(
-    learner: Learner, pool: TuningSet, metric: Metric, start: Floats, schedule: Schedule, fixed: Bools | None = None
+    learner: Learner,
+    pool: TuningSet,
+    metric: Metric,
+    start: Floats,
+    schedule: Schedule,
+    fixed: Bools | None = None,
+    rival: Floats | None = None,
 ) -> Floats | None:
-    """The learner's best weights on the pool, or None if none beats `start`. Ties count against both."""
+    """The learner's best weights, or None if none beats `rival`, by default `start`. Ties count against both."""
     units = schedule.units(pool, start, fixed)
     task = schedule.task(pool, metric, units)
     best, best_score = None, -math.inf
@@ -43,7 +49,7 @@ def train(
                 best, best_score = w, score
                 bar.set_postfix_str(f"{metric.name} {score:.2f}", refresh=False)
             bar.update()
-    if best is None or best_score <= corpus_score(metric, pool.rank(start).best_stats()):
+    if best is None or best_score <= corpus_score(metric, pool.rank(start if rival is None else rival).best_stats()):
         return None
     best = units.for_decoder(best)
     # A learner may diverge on a feature that spans hundreds of orders of magnitude.
