@@ -65,7 +65,13 @@ def test_the_held_out_set_chooses_the_iteration(cli, files):
 
 
 def test_late_features_get_weights_and_fixed_ones_keep_theirs():
-    set_up(init=START + "WT_never~seen= 0.25\n", fixed=["LM0", "TranslationModel0_2", "WD_*"], min_gain=0)
+    set_up(
+        init=START + "WT_never~seen= 0.25\n",
+        fixed=["LM0", "TranslationModel0_2", "WD_*"],
+        algo="mira",
+        mira={"eta": 1},
+        step=0.2,
+    )
     hftune.tune(config="c.yaml", output="out")
     weights, (_, second, third) = read_weights("out").values(), records("out.run")
     first_list = gzip.decompress(Path("out.run/iteration-001/tune.nbest.gz").read_bytes()).decode()
@@ -96,7 +102,7 @@ def test_standing_in_for_mert_moses(cli, files, flags):
     assert "going on without --range" in outcome.err
     weights = read_weights("mert-work/moses.ini").values()
     assert (weights["PhrasePenalty0"], weights["TranslationModel0"][1]) == ((0.2,), 0.2)  # untuneable, says Moses
-    assert len(weights) > 20
+    assert [name for name in weights if name.startswith("WT_")] not in ([], ["WT_la~the"])
     files(**{"c.yaml": cli(line, "--print-config").out})
     decoded = cli("decode-nbest c.yaml -w mert-work/moses.ini").out
     first, second = records("mert-work")

@@ -21,7 +21,7 @@ from hftune.cli import run
 
 pytestmark = pytest.mark.usefixtures("files")
 
-PIPED = shlex.join([*DECODER, "--weights", "{weights}", "-k", "3"])
+PIPED = shlex.join([*DECODER, "--weights", "{weights}", "-k", "10"])
 SERVER = shlex.join(ONLINE)
 
 
@@ -69,7 +69,12 @@ def status(process):
     ],
 )
 def test_a_failing_decoder_stops_the_run_with_the_cause_and_its_log(cli, files, command, settings, cause):
-    set_up(decoder={"command": f"seq 20 >&2; echo last words >&2; {command}", **settings}, epochs=2, algo="mira")
+    set_up(
+        decoder={"command": f"seq 20 >&2; echo last words >&2; {command}", **settings},
+        epochs=2,
+        algo="mira",
+        iterations=2,
+    )
     files(out="kept")
     outcome = cli("tune c.yaml -o out --set mira.eta=1")
     message = outcome.err[outcome.err.index("hftune: error: decoder: ") :].splitlines()
@@ -82,6 +87,7 @@ def test_a_failing_decoder_stops_the_run_with_the_cause_and_its_log(cli, files, 
 
 def test_the_stale_decoders_case(cli, files):
     shutil.copytree(ROOT / "tests" / "cases" / "stale-decoder", ".", dirs_exist_ok=True)
+    files(decoder='cat "$(dirname "$0")/nbest"\n')
     files(src="x\n" * len(Path("ref").read_text().splitlines()))
     outcome = cli("tune --ref ref --init weights --set decoder.input=src --set", "decoder.command=sh decoder")
     assert (outcome.status, outcome.out, len(records("hftune.run"))) == (1, "", 1)
@@ -110,7 +116,7 @@ def test_no_child_outlives_hftune(number, online):
 @pytest.mark.parametrize(
     "settings",
     [
-        {"jobs": 2, "iterations": 4, "min_gain": 0},
+        {"jobs": 2, "iterations": 4, "step": 0.2, "min_gain": 0},
         {"decoder": {"command": [*REPLAY, "0.002"], "online": True}, "algo": "arow", "workers": 2, "epochs": 6},
     ],
     ids=["batch", "online"],
@@ -137,7 +143,7 @@ def test_twenty_kills_change_no_byte(cli, settings):
 
 
 def test_a_full_disk_loses_no_finished_iteration(cli, monkeypatch):
-    set_up()
+    set_up(step=0.1, algo="mert", mert={"restarts": 0})  # short steps keep it going
     expected = cli("tune c.yaml --work-dir undisturbed").out
     cli("tune c.yaml --iterations 2")
     finished = records("hftune.run")

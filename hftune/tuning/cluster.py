@@ -4,6 +4,7 @@ Each resident is the result of a task, so it stays on its worker, and Dask build
 pure, so they can be repeated too. Arguments are pickled by hand, as Dask would take them apart to find futures.
 """
 
+import asyncio
 import contextlib
 import itertools
 import pickle
@@ -11,9 +12,10 @@ import time
 import uuid
 import warnings
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any, Generic
 
-from distributed import Client, KilledWorker, Queue
+from distributed import Client, KilledWorker, Queue, Security, connect
 
 from hftune.errors import InputError, log
 from hftune.learners.online import Mailbox
@@ -49,8 +51,10 @@ class ClusterWorkers(Generic[R]):
         self._address, self._name = address, f"hftune-{uuid.uuid4().hex}"
         self._queues: list[Queue] = []  # an inbox for each worker, and the outbox
         try:
+            with ThreadPoolExecutor(1) as thread:  # since ours may have an event loop already
+                thread.submit(asyncio.run, _greet(address)).result()
             self._client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
-        except (OSError, ValueError):
+        except Exception:  # what answers there may send anything
             remedy = "start one with `dask scheduler`, and give its address, such as tcp://127.0.0.1:8786"
             raise InputError(address, f"no Dask scheduler answers here; {remedy}") from None
         with self._explained():
@@ -122,6 +126,12 @@ class ClusterWorkers(Generic[R]):
             cause = " ".join(f"{type(error).__name__}: {error}".split())[:300]
             remedy = "check that the scheduler runs, and that the workers have this version of hftune"
             raise InputError(self._address, f"the cluster failed ({cause}); {remedy}") from None
+
+
+async def _greet(address: str) -> None:
+    """Dask's client would wait for ever on a port that accepts it and says nothing, such as the dashboard's."""
+    async with asyncio.timeout(_CONNECT_SECONDS):
+        await (await connect(address, **Security().get_connection_args("client"))).close()
 
 
 def _run(resident: object, call: bytes) -> bytes:

@@ -1,10 +1,12 @@
 """True online training: every visit decodes its sentence afresh, with the weights as they are then."""
 
+import os
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
 import numpy as np
+from msgspec.structs import replace
 
 from hftune.arrays import Floats
 from hftune.decoders.settings import Decoder
@@ -24,6 +26,7 @@ class OnlineTeam:
 
     def __init__(self, team: Team, decoder: Decoder, weights: Path, start: Values) -> None:
         self._team = team
+        decoder = replace(decoder, folder=os.path.abspath(decoder.folder or "."))  # a cluster's workers run elsewhere
         self.logs = [weights.with_name(f"decoder.{i + 1}.log") for i in range(team.size)]
         residents = [LiveDecoder(decoder, weights, start, log) for log in self.logs]
         self._workers = team.workers(residents, len(residents))
