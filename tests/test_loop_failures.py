@@ -143,7 +143,7 @@ def test_twenty_kills_change_no_byte(cli, settings):
 
 
 def test_a_full_disk_loses_no_finished_iteration(cli, monkeypatch):
-    set_up(step=0.1, algo="mert", mert={"restarts": 0})  # short steps keep it going
+    set_up(step=0.3, algo="mert", mert={"restarts": 0})  # short steps keep it going
     expected = cli("tune c.yaml --work-dir undisturbed").out
     cli("tune c.yaml --iterations 2")
     finished = records("hftune.run")
@@ -151,7 +151,7 @@ def test_a_full_disk_loses_no_finished_iteration(cli, monkeypatch):
     def limit_files(size):
         return lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (size, size))
 
-    def fail(*_):
+    def fail(*_, **__):
         raise OSError(errno.ENOSPC, "No space left on device")
 
     for size in 0, 12_000:  # too little for the weights, and for the decoder's list
