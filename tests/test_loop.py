@@ -66,6 +66,7 @@ def test_the_held_out_set_chooses_the_iteration(cli, files):
 
 def test_late_features_get_weights_and_fixed_ones_keep_theirs():
     set_up(
+        sentences=30,
         init=START + "WT_never~seen= 0.25\n",
         fixed=["LM0", "TranslationModel0_2", "WD_*"],
         algo="mira",
