@@ -61,7 +61,7 @@ class Config(Struct, frozen=True, kw_only=True, rename={"batch_mira": "batch-mir
     fixed: tuple[str, ...] = ()
     search: Method = "rerank"
     search_k: _Count = 100
-    workers: Annotated[int, Meta(ge=1, le=256)] = 1
+    workers: Annotated[int, Meta(ge=1, le=200)] = 1
     parallel: Scheme = "mixing"
     scheduler: str | None = None
     decoder: Decoder = Decoder()

@@ -65,18 +65,13 @@ def test_the_held_out_set_chooses_the_iteration(cli, files):
 
 
 def test_late_features_get_weights_and_fixed_ones_keep_theirs():
-    set_up(
-        sentences=30,
-        init=START + "WT_never~seen= 0.25\n",
-        fixed=["LM0", "TranslationModel0_2", "WD_*"],
-        algo="mira",
-        mira={"eta": 1},
-        step=0.2,
-    )
+    hide = "case {weights} in *iteration-001*) sed 's/ WT_[^ ]* [^ ]*//g';; *) cat;; esac"
+    decoder = {"command": f"{shlex.join(DECODER)} --weights {{weights}} -k {{k}} | {hide}"}
+    set_up(20, START + "WT_never~seen= 0.25\n", decoder=decoder, fixed=["LM0", "TranslationModel0_2", "WD_*"])
     hftune.tune(config="c.yaml", output="out")
-    weights, (_, second, third) = read_weights("out").values(), records("out.run")
-    first_list = gzip.decompress(Path("out.run/iteration-001/tune.nbest.gz").read_bytes()).decode()
-    assert [name for name in third["weights"].keys() - second["weights"].keys() if f" {name}=" not in first_list]
+    weights, (_, second, _) = read_weights("out").values(), records("out.run")
+    assert not [name for name in second["weights"] if name.startswith("WT_")]
+    assert len([name for name in weights if name.startswith("WT_")]) > 5
     assert (weights["LM0"], weights["WT_never~seen"]) == ((0.5,), (0.25,))
     assert [w == 0.2 for w in weights["TranslationModel0"]] == [False, True, False, False]
     assert not [name for name in weights if name.startswith("WD_")]

@@ -95,6 +95,13 @@ def test_the_stale_decoders_case(cli, files):
     assert "100" not in outcome.err
 
 
+def test_a_wrapper_gets_a_moment_to_clean_up(cli):
+    wrapper = "trap 'sleep 0.2; touch cleaned; exit' TERM; sleep 600 & wait"
+    set_up(decoder={"command": f"sh -c {shlex.quote(wrapper)} | cat", "timeout": 0.5})
+    assert cli("tune c.yaml").status == 1
+    assert Path("cleaned").exists()
+
+
 def test_one_failing_shard_stops_the_others(cli):
     set_up(decoder={"command": "case {input} in *-0) sleep 600;; *) echo oh >&2; exit 1;; esac"})
     assert "tune.2.log, ends:\n  | oh" in cli("tune c.yaml --jobs 2").err

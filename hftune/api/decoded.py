@@ -12,7 +12,11 @@ from hftune.api.inputs import Forests
 from hftune.api.scoring import make_metric
 from hftune.config import Config
 from hftune.decoders.batch import forest_shards
-from hftune.decoders.presets import read_source
+from hftune.decoders.command import placeholders
+from hftune.decoders.presets import read_source, whole_command
+from hftune.decoders.process import failure
+from hftune.decoders.settings import Decoder
+from hftune.errors import log
 from hftune.formats.nbest import read_nbest
 from hftune.formats.segments import Segments
 from hftune.formats.weights.base import Weights
@@ -20,6 +24,7 @@ from hftune.formats.weights.vector import WeightVector
 from hftune.metrics.metric import Metric, corpus_score
 from hftune.spaces.spread import score_spread
 from hftune.strings import Strings
+from hftune.tuning.run_folder import Iteration
 
 _ROUNDING = 1e-3  # of the spread of scores; decoders print about six digits
 
@@ -36,25 +41,38 @@ class DecodingSet:
     source: Segments
     references: list[Segments]
     metric: Metric
-    has_forests: bool
+    decoder: Decoder
 
     @staticmethod
     def load(name: str, key: str, path: str | None, references: list[Segments], config: Config) -> "DecodingSet":
         source = read_source(config.decoder, path, key)
         count = min(len(source.lines), max(source.without_padding(), references[0].without_padding()))
         metric = make_metric(config, references, count, source.source)
-        return DecodingSet(
-            name, source._replace(lines=source.lines[:count]), references, metric, config.decoder.forests
-        )
+        return DecodingSet(name, source._replace(lines=source.lines[:count]), references, metric, config.decoder)
 
     def output(self, folder: Path) -> Path:
-        return folder / f"{self.name}.{'forests' if self.has_forests else 'nbest.gz'}"
+        return folder / f"{self.name}.{'forests' if self.decoder.forests else 'nbest.gz'}"
 
     def judge(self, folder: Path, weights: Weights) -> Decoded:
         texts, digest = [""] * len(self.source.lines), hashlib.sha256()
-        outscored = (_read_forests if self.has_forests else _read_list)(self.output(folder), weights, texts, digest)
+        outscored = (_read_forests if self.decoder.forests else _read_list)(self.output(folder), weights, texts, digest)
         stats = self.metric.measure(Strings.of(texts), np.arange(len(texts))).stats
         return Decoded(corpus_score(self.metric, stats), digest.hexdigest(), outscored)
+
+    def check_obedience(self, decoded: Decoded, history: Sequence[Iteration], decoder_log: Path) -> None:
+        """The same output for other weights is no fault, unless those weights prefer something else in it."""
+        for twin in (one for one in history if one.digest == decoded.digest):
+            if decoded.outscored > twin.outscored or (twin.number == 1 and decoded.score != twin.score):
+                is_told = self.decoder.online or "weights" in placeholders(whole_command(self.decoder))
+                remedy = "have it load the weights it is given" if is_told else "put {weights} in its command"
+                remedy += ", or if it never prunes, tune on its forests once" * self.decoder.forests
+                found = f"its output is that of iteration {twin.number}, which scored {twin.score:.2f}"
+                raise failure(f"it ignores the new weights: they changed, but {found}; {remedy}", decoder_log)
+        if 2 * decoded.outscored > len(self.source.lines):
+            log.warning(
+                "for most sentences, the decoder's first candidate isn't the best by the weights it was given; "
+                "check that it loads them all, prints all its features, and lists the best first"
+            )
 
 
 def decoded_forests(outputs: Sequence[Path]) -> Forests:

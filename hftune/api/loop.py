@@ -1,27 +1,23 @@
 """The decoder loop: decode, merge into the pool, tune, and again."""
 
 import contextlib
-import hashlib
-import os
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
-import msgspec
 import numpy as np
 
 from hftune.api.decoded import Decoded, DecodingSet, decoded_forests
-from hftune.api.inputs import Candidates, load_references, paths
+from hftune.api.inputs import Candidates, load_references
 from hftune.api.result import Loop, TuneResult, tune_result
+from hftune.api.resume import input_digests, work_dir
 from hftune.api.scoring import MeasuredForests, MeasuredLists, measure
 from hftune.api.start import fixed_features, named, start_vector
 from hftune.arrays import Bools
 from hftune.config import Config
 from hftune.decoders import batch, moses, presets
-from hftune.decoders.command import placeholders
-from hftune.decoders.process import failure
 from hftune.errors import InputError, each_warning_once, log
 from hftune.formats.files import FilePath, check_output
 from hftune.formats.segments import Segments
@@ -54,15 +50,17 @@ def run_loop(
     if config.held_out.input:
         held_out = load_references(config.held_out.ref)
         sets.append(DecodingSet.load("held-out", "held_out.input", config.held_out.input, held_out, config))
-    path = Path(config.work_dir or _default_folder(config.output))
+    path = work_dir(config)
+    if config.output and (path.exists() or Path(config.output).absolute().parent != path.absolute()):
+        texts = [text.source for one in sets for text in (one.source, *one.references)]
+        check_output(Path(config.output), [*inputs, *texts])
+    if config.decoder.online and (config.jobs or 1) > config.workers:
+        log.warning("online training has a decoder for each learner, whatever --jobs is; set --workers")
     try:
         with contextlib.ExitStack() as stack:
             stack.enter_context(each_warning_once())
-            folder = RunFolder(path, config.run_settings(), _digests(config, sets, init))
+            folder = RunFolder(path, config.run_settings(), input_digests(config, sets, init))
             stack.callback(folder.close)
-            if config.output:
-                texts = [text.source for one in sets for text in (one.source, *one.references)]
-                check_output(Path(config.output), [*inputs, *texts])
             result = _Run(config, sets, init, folder, stack, progress).to_the_end()
             if config.output:
                 result.save(config.output)
@@ -70,35 +68,6 @@ def run_loop(
     except OSError as error:
         remedy = "make room or choose another --work-dir, and run again"
         raise InputError(error.filename or path, f"can't write: {error.strerror or error}; {remedy}") from None
-
-
-def _default_folder(output: str | None) -> str:
-    return f"{output}.run" if output and not output.startswith("/dev/") else "hftune.run"
-
-
-def _digests(config: Config, sets: Sequence[DecodingSet], init: Weights | None) -> dict[str, str]:
-    """Of the contents, so that files may move or be saved again."""
-
-    def digest(parts: Iterable[object]) -> str:
-        return hashlib.sha256(msgspec.json.encode(list(parts))).hexdigest()
-
-    def file_digest(path: str) -> str:
-        if not os.path.isfile(path):
-            raise InputError(path, "this is no file; the loop reads its lists again in each iteration, so save them")
-        with open(path, "rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()
-
-    def references(ones: Sequence[DecodingSet]) -> str:
-        return digest(text.lines[: len(one.source.lines)] for one in ones for text in one.references)
-
-    return {
-        "decoder.input": digest(sets[0].source.lines),
-        "ref": references(sets[:1]),
-        "held_out.input": digest(one.source.lines for one in sets[1:]),
-        "held_out.ref": references(sets[1:]),
-        "init": digest([init.render({}).split(), init.values()] if init else []),
-        "nbest": digest(map(file_digest, paths(config.nbest) if config.nbest else [])),
-    }
 
 
 class _Run:
@@ -209,23 +178,8 @@ class _Run:
                 decoder_log = batch.decode(self._decoder, path, one.source.lines, jobs, one.output(folder))
             results.append(one.judge(folder, weights))
             if one is self._sets[0]:
-                self._check_obedience(results[0], decoder_log)
+                one.check_obedience(results[0], self._history, decoder_log)
         return results
-
-    def _check_obedience(self, decoded: Decoded, decoder_log: Path) -> None:
-        """The same output for other weights is no fault, unless those weights prefer something else in it."""
-        for twin in (one for one in self._history if one.digest == decoded.digest):
-            if decoded.outscored > twin.outscored or (twin.number == 1 and decoded.score != twin.score):
-                is_told = self._decoder.online or "weights" in placeholders(presets.whole_command(self._decoder))
-                remedy = "have it load the weights it is given" if is_told else "put {weights} in its command"
-                remedy += ", or if it never prunes, tune on its forests once" * self._decoder.forests
-                found = f"its output is that of iteration {twin.number}, which scored {twin.score:.2f}"
-                raise failure(f"it ignores the new weights: they changed, but {found}; {remedy}", decoder_log)
-        if 2 * decoded.outscored > len(self._sets[0].source.lines):
-            log.warning(
-                "for most sentences, the decoder's first candidate isn't the best by the weights it was given; "
-                "check that it loads them all, prints all its features, and lists the best first"
-            )
 
     def _weights(self, values: dict[str, list[float]]) -> Weights:
         return (self._init or no_weights("moses")).updated(values)
@@ -235,9 +189,9 @@ class _Run:
         if not self._pool or self._pool[0] != len(self._history):
             self._pool = None  # free the old one first
             config, tune = self._config, self._sets[0]
-            window = config.window or (_FOREST_WINDOW if tune.has_forests else len(self._history))
+            window = config.window or (_FOREST_WINDOW if self._decoder.forests else len(self._history))
             outputs = [tune.output(self._folder.of(one.number)) for one in self._history[-window:]]
-            given: Candidates = decoded_forests(outputs) if tune.has_forests else [*config.nbest, *outputs]
+            given: Candidates = decoded_forests(outputs) if self._decoder.forests else [*config.nbest, *outputs]
             data = measure(given, tune.references, config, self._progress, len(tune.source.lines))
             self._pool = len(self._history), data
         return self._pool[1]

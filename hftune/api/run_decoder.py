@@ -30,13 +30,15 @@ def run_decoder(config: Config, weights: AnyWeights | None, unique: bool) -> Ite
         path = presets.write_weights(decoder, loaded, {}, folder)
         output = folder / ("decoder.forests" if decoder.forests else "decoder.nbest")
         if decoder.online:
-            team = OnlineTeam(config.team._replace(size=config.jobs or config.workers), decoder, path, loaded.values())
+            team = OnlineTeam(
+                config.team._replace(size=config.jobs or 1, scheduler=None), decoder, path, loaded.values()
+            )
             with contextlib.closing(team):
                 team.decode(loaded.values(), lines, output)
         else:
             batch.decode(decoder, path, lines, config.jobs or 1, output)
         if decoder.forests:
-            yield from decode_blocks(decoded_forests([output]), weights, decoder.k, unique)
+            yield from decode_blocks(decoded_forests([output]), loaded.values(), decoder.k, unique)
         else:
             blocks = (chunk.data.decode() for chunk in read_chunks(output))
             yield from _distinct(blocks) if unique else blocks

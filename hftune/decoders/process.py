@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import select
 import signal
 import subprocess
 from pathlib import Path
@@ -38,7 +39,9 @@ class Process:
         if folder and not os.path.isdir(folder):
             raise InputError("decoder.folder", f"{folder} is no folder; name the one in which the decoder runs")
         quiet = subprocess.DEVNULL
-        with log.open("ab") as errors:
+        # All that the command starts inherits one end of this pipe, so it closes when the last of them has gone.
+        self._presence, theirs = os.pipe()
+        with log.open("ab") as errors, open(theirs, "wb"):
             self._guard = subprocess.Popen(
                 _GUARD, shell=True, stdin=subprocess.PIPE, stdout=quiet, stderr=quiet, process_group=0
             )
@@ -50,6 +53,7 @@ class Process:
                 stdout=stdout or errors,
                 stderr=errors,
                 process_group=self._guard.pid,
+                pass_fds=[theirs],
             )
 
     def signal(self, number: int) -> None:
@@ -66,11 +70,18 @@ class Process:
     def stop(self) -> None:
         try:
             self.signal(signal.SIGTERM)
-            self.has_exited()
+            self._wait_for_all()
         finally:
             self.signal(signal.SIGKILL)
+            self._wait_for_all()
+            os.close(self._presence)
             self._guard.communicate()
             self.child.wait()
+
+    def _wait_for_all(self) -> None:
+        poll = select.poll()
+        poll.register(self._presence)
+        poll.poll(1000 * _GRACE)
 
     def ending(self) -> str:
         """How it exited, for a message."""

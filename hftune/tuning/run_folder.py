@@ -4,7 +4,6 @@ An iteration counts once its record is written, which comes last. All that follo
 so a run that is killed and resumed ends as an undisturbed one does.
 """
 
-import fcntl
 import os
 import shutil
 from collections.abc import Mapping
@@ -85,6 +84,8 @@ class RunFolder:
         self.iterations.append(iteration)
 
     def _open(self, ours: _Settings) -> list[Iteration]:
+        import fcntl  # POSIX alone has it, and only the loop needs that
+
         try:
             fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
