@@ -8,7 +8,7 @@ import msgspec
 from msgspec import Meta, Struct
 
 from hftune.decoders.settings import Decoder
-from hftune.errors import InputError
+from hftune.errors import InputError, counted
 from hftune.learners import ALGORITHMS
 from hftune.learners.arow import Arow
 from hftune.learners.batch_mira import BatchMira
@@ -98,7 +98,7 @@ class Config(Struct, frozen=True, kw_only=True, rename={"batch_mira": "batch-mir
     def stopping(self) -> Stopping:
         if self.decoder.online and self.epochs:  # the first iteration only scores the start
             most = min(self.epochs + 1, self.iterations or self.epochs + 1)
-            return Stopping(most, most, self.min_gain)
+            return Stopping(most, most, self.min_gain, counted(self.epochs, "epoch") if most > self.epochs else "")
         return Stopping(self.iterations or _ITERATIONS, self.patience, self.min_gain)
 
     def schedule(self, progress: bool = False) -> Schedule:

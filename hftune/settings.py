@@ -119,7 +119,7 @@ def _converted(key: str, setting: Setting) -> object:
     if (key, value) == ("output", "-"):
         return None
     if key in _VERBATIM:
-        value = [value] if _TYPES[key] == tuple[str, ...] and isinstance(value, str) else value
+        value = _as_list(value) if _TYPES[key] == tuple[str, ...] and isinstance(value, str) else value
         value = (
             [os.fspath(one) if isinstance(one, os.PathLike) else one for one in value]
             if isinstance(value, list | tuple)
@@ -144,6 +144,12 @@ def _converted(key: str, setting: Setting) -> object:
         ) from None
 
 
+def _as_list(text: str) -> list[str]:
+    """`--set` takes a list as a config does, in brackets."""
+    is_list = text.startswith("[") and text.endswith("]") and not os.path.exists(text)
+    return [item.strip(" '\"") for item in text[1:-1].split(",") if item.strip()] if is_list else [text]
+
+
 def _number(value: object) -> object:
     """msgspec reads numbers as JSON does, and people also type `.5` and `+1`."""
     try:
@@ -158,6 +164,8 @@ def _spelled(key: str) -> str:
 
 
 def _unknown(key: str) -> str:
-    in_sections = [known for known in _TYPES if known.endswith(f".{key}") or known.startswith(f"{key}.")]
+    if inner := [known for known in _TYPES if known.startswith(f"{key}.")]:
+        return f"{quoted(key)} is a section; set its keys, such as {' or '.join(inner[:3])}"
+    in_sections = [known for known in _TYPES if known.endswith(f".{key}")]
     nearest = in_sections or difflib.get_close_matches(key.lower(), _TYPES, n=1, cutoff=0)
     return f"unknown setting {quoted(key)}; did you mean {' or '.join(nearest)}?"

@@ -13,6 +13,7 @@ from loop_support import BATCH, DECODER, IMPOSTOR, ONLINE, START, bleu_of_firsts
 from support import ROOT, Problem
 
 import hftune
+from hftune.decoders.command import fill
 from hftune.formats.weights import read_weights
 from hftune.settings import make_config, read_settings
 from hftune.tuning.convergence import Stopping, best, trust_region
@@ -49,6 +50,29 @@ def test_shards_change_nothing_even_in_a_folder_with_an_awkward_name(cli):
     assert (outcomes[0].out, lists[0]) == (outcomes[1].out, lists[1])
     assert outcomes[0].out not in ("", START)
     assert not list(Path().rglob("pwned"))
+
+
+@pytest.mark.parametrize(
+    "word",
+    [
+        "{input}",
+        "'{input}'",
+        '"{input}"',
+        '"$(printf %s {input})"',
+        "\"$(printf %s '{input}')\"",
+        '"`printf %s {input}`"',
+    ],
+)
+def test_a_placeholder_is_one_argument_wherever_it_stands(word):
+    value = """a  'b' "c" $d `e` \\f * {k} #"""
+    command = f"# it's {{k}}\n: \\' \"'\" '\\' a#; printf '<%s>' {word} ${{k-unset}} {{k}} {{print}}"
+    output = subprocess.check_output(fill(command, {"input": value, "k": 5}), shell=True, text=True)
+    assert output == f"<{value}><unset><5><{{print}}>"
+
+
+def test_set_takes_a_list(cli):
+    outcome = cli("tune", ROOT / "configs" / "sample.yaml", "--set", "fixed=[LM0, 'Distortion0']")
+    assert {"LM0= 0.5", "Distortion0= 0.3"} < {*outcome.out.splitlines()}
 
 
 def test_the_held_out_set_chooses_the_iteration(cli, files):

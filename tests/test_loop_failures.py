@@ -62,6 +62,7 @@ def status(process):
         ("exit 3", {"online": True}, "exited with status 3 at line 1"),
         ("sleep 600", {"online": True, "timeout": 0.3}, "didn't answer line 1"),
         ("echo Loading; cat", {"online": True}, "'Loading'"),
+        ("""echo '{"id": 0, "candidates": [{"features": {"x": -Infinity}}]}'; cat""", {"online": True}, "finite"),
         (f"sed -u 3q | {SERVER}", {"online": True}, "at line 4"),
         ("""echo '{"id": 5, "candidates": []}'; cat""", {"online": True}, "the id 5"),
         ("""echo '{"id": 0, "candidates": []}'; cat""", {"online": True}, "no candidates for line 1"),

@@ -128,6 +128,22 @@ def test_online_training_on_fixed_lists_learns_what_tuning_on_them_does(files):
     assert np.corrcoef(a, b)[0, 1] > 0.98
 
 
+def test_an_online_decoder_hears_one_name_for_a_feature(cli, files):
+    server = """import json, sys
+w = {"TM": [0, 0]}
+for request in map(json.loads, sys.stdin):
+    w |= request["weights"]
+    found = [{"text": text, "features": {"LM": -1, "TM": h}} for text, h in [("a b c x", [1, 0]), ("a b c d", [0, 1])]]
+    print(json.dumps({"id": request["id"], "candidates": found[:: -1 if w["TM"][1] > w["TM"][0] else 1]}))
+"""
+    set_up(decoder={"command": f"{sys.executable} server", "online": True}, epochs=1)
+    Path("c.yaml").write_text(Path("c.yaml").read_text().replace('"init": "init", ', ""))
+    files(server=server, src="x\n", ref="a b c d\n", parts="TM_1 0\nTM_2 1\n")
+    assert "after   100.00" in cli("tune c.yaml -o out").err
+    assert cli("decode-nbest c.yaml -w out").out.startswith("0 ||| a b c d")
+    assert "it has the feature TM, but the weights have TM_1" in cli("tune c.yaml --init parts").err
+
+
 def test_cdecs_weight_deltas():
     protocol = WeightDeltas({"A": [1.0]})
     request = protocol.request(3, '<seg grammar="g" id="9"> x </seg>', {"A": [3.0], "B": [0.0]})
@@ -177,9 +193,11 @@ def test_asynchronous_workers_learn_from_each_other_on_a_cluster(cluster):
 
 
 def test_a_decoders_failure_on_a_cluster_reads_as_it_does_here(cluster, cli, files):
-    set_up(decoder={"command": "echo oh >&2; exit 4", "online": True}, workers=2, scheduler=cluster[0])
+    command = "if mkdir first; then sleep 600; else echo oh >&2; exit 4; fi"
+    set_up(decoder={"command": command, "online": True}, workers=2, scheduler=cluster[0])
     assert "status 4" in (message := cli("tune c.yaml").err)
     assert message.endswith("\n  | oh\n")
+    assert not strays()
 
 
 def test_a_worker_killed_mid_epoch_changes_nothing(cluster, files):

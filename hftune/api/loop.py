@@ -167,7 +167,7 @@ class _Run:
         return _Proposal(named(w, data.names, self._init), config.step, data.size)
 
     def _decode(self, values: dict[str, list[float]], folder: Path) -> list[Decoded]:
-        file = self._init or no_weights(self._measured().names.notation if values else "moses")
+        file = self._init or no_weights(self._measured().names.weights_notation if values else "moses")
         path, weights, results = presets.write_weights(self._decoder, file, values, folder), self._weights(values), []
         for one in self._sets:
             if self._decoder.online:

@@ -1,5 +1,6 @@
 """mert-moses.pl's command line as settings. docs/moses.md has the table."""
 
+import difflib
 import itertools
 import os
 import re
@@ -155,9 +156,8 @@ def _inactive(active: Sequence[str], ini: str) -> list[str]:
         if "_" not in name
     }
     for name in (name for name in active if name not in ours):
-        raise InputError(
-            "--activate-features", f"{ini} has no {quoted(name)}; use names such as {next(iter(ours), '')}"
-        )
+        nearest = "".join(difflib.get_close_matches(name, ours, n=1, cutoff=0))
+        raise InputError("--activate-features", f"{ini} has no {quoted(name)}; count values from 0, as in {nearest}")
     return [name for theirs, name in ours.items() if theirs not in active]
 
 

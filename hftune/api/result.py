@@ -56,11 +56,11 @@ class TuneResult:
 
     def text(self) -> str:
         """The weights in the format of `init`, or else in the lists' own notation."""
-        return (self._init or no_weights(self._names.notation)).render(self._values)
+        return (self._init or no_weights(self._names.weights_notation)).render(self._values)
 
     def save(self, path: FilePath) -> None:
         """Write `text()` atomically. Without `init`, a name that ends in .json or .yaml chooses that format."""
-        file = self._init or no_weights(self._names.notation, Path(path))
+        file = self._init or no_weights(self._names.weights_notation, Path(path))
         write_files(file.files(self._values, Path(path)))
 
 

@@ -26,7 +26,7 @@ def start_vector(data: MeasuredLists | MeasuredForests, weights: Weights | None)
 
 
 def named(w: Floats, names: FeatureNames, weights: Weights | None) -> dict[str, list[float]]:
-    return WeightVector(weights or no_weights(names.notation), names, "the lists").named(w)
+    return WeightVector(weights or no_weights(names.weights_notation), names, "the lists").named(w)
 
 
 def fixed_features(patterns: Sequence[str], names: FeatureNames, weights: Weights | None) -> Bools:

@@ -3,14 +3,20 @@
 import difflib
 import re
 import shlex
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
 from hftune.decoders.settings import Decoder
 from hftune.errors import InputError
 
 PLACEHOLDERS = ("weights", "input", "output", "k")
 
-_PIECE = re.compile(r"""['"]|\\.|(?<!\$)\{\s*(\w+)\s*\}""", re.DOTALL)
+_PLACEHOLDER = r"(?<!\$)\{\s*(\w+)\s*\}"
+# What matters to the quoting: outside quotes, and inside each kind.
+_PIECES = {
+    "": re.compile(rf"""{_PLACEHOLDER}|\\.|['"()]|(?<![^\s;])#[^\n]*""", re.DOTALL),
+    '"': re.compile(rf"""{_PLACEHOLDER}|\\.|"|\$\(""", re.DOTALL),
+    "'": re.compile(rf"{_PLACEHOLDER}|'"),
+}
 
 
 def user_command(decoder: Decoder) -> str:
@@ -20,7 +26,7 @@ def user_command(decoder: Decoder) -> str:
 
 def placeholders(command: str) -> set[str]:
     """Other words in braces are left to the shell, or to awk, unless they look like a slip."""
-    names = {match[1].lower() for match in _PIECE.finditer(command) if match[1]}
+    names = {match[1].lower() for match, _ in _scan(command)}
     for name in sorted(names.difference(PLACEHOLDERS)):
         for meant in difflib.get_close_matches(name, PLACEHOLDERS, n=1, cutoff=0.8):
             raise InputError("decoder.command", f"{{{name}}} is no placeholder; did you mean {{{meant}}}?")
@@ -29,16 +35,28 @@ def placeholders(command: str) -> set[str]:
 
 def fill(command: str, values: Mapping[str, object]) -> str:
     """Each value stays one argument, whatever it holds and whether or not its placeholder stands in quotes."""
-    pieces, position, quote = [], 0, ""
-    while match := _PIECE.search(command, position):
-        end, text = match.end(), match[0]
-        if text in ("'", '"'):
-            quote = "" if quote == text else quote or text
-        elif text[0] == "\\" and quote == "'":  # there it escapes nothing
-            end, text = match.start() + 1, "\\"
-        elif match[1] and match[1].lower() in values:
-            value = str(values[match[1].lower()])
-            text = value if shlex.quote(value) == value else quote + shlex.quote(value) + quote
-        pieces += [command[position : match.start()], text]
-        position = end
-    return "".join(pieces) + command[position:]
+    pieces, position, variables = [], 0, {}
+    for match, quote in _scan(command):
+        if (name := match[1].lower()) in values:
+            text = str(values[name])
+            if shlex.quote(text) != text:
+                # In a variable it can't be taken for code. This form of it is one word, in double quotes or none.
+                variables[name] = f"hftune_{name}={shlex.quote(text)}; "
+                text = f'${{hftune_{name}+"$hftune_{name}"}}'
+                text = f"'{text}'" if quote == "'" else text
+            pieces += [command[position : match.start()], text]
+            position = match.end()
+    return "".join([*variables.values(), *pieces, command[position:]])
+
+
+def _scan(command: str) -> Iterator[tuple[re.Match[str], str]]:
+    """Each word in braces outside comments, with the quote that it stands in."""
+    position, quotes = 0, [""]
+    while match := _PIECES[quotes[-1]].search(command, position):
+        position, text = match.end(), match[0]
+        if match[1]:
+            yield match, quotes[-1]
+        elif text == quotes[-1] or (text == ")" and len(quotes) > 1):
+            quotes.pop()
+        elif text in ("'", '"', "(", "$("):
+            quotes.append(text.strip("$("))

@@ -19,7 +19,7 @@ from hftune.errors import quoted
 from hftune.formats.weights.base import Values
 
 _LONGEST_LINE = 256 << 20
-_PATIENCE = 60  # seconds of silence before a warning, if there is no time limit
+_PATIENCE = 20  # seconds of silence before a warning, if there is no time limit
 
 
 class OnlineDecoder:
@@ -27,6 +27,7 @@ class OnlineDecoder:
 
     def __init__(self, decoder: Decoder, weights: Path, start: Values, log: Path) -> None:
         command = fill(whole_command(decoder), {"weights": weights, "k": decoder.k})
+        command = f"export PYTHONUNBUFFERED=1; {command}"  # a Python decoder that forgets to flush would hang
         self._process = Process(command, decoder.folder, log, subprocess.PIPE, subprocess.PIPE)
         self.close = weakref.finalize(self, self._process.stop)
         self._protocol: Protocol = WeightDeltas(start) if decoder.preset == "cdec" else JsonLines(decoder.k)
@@ -59,16 +60,29 @@ class OnlineDecoder:
             ending = self._process.ending() if self._process.has_exited() else "closed its pipes"
             raise self.failure(f"it {ending} at {place}; mend the cause and run again") from None
         except ValueError as error:
-            raise self.failure(f"its answer to {place} can't be read: {error}; keep all else off stdout") from None
+            raise self.failure(
+                f"its answer to {place} can't be read: {error}; keep to the protocol on stdout"
+            ) from None
         if not hypotheses:
             raise self.failure(f"it has no candidates for {place}; have it translate every line")
         for text in (one.text for one in hypotheses if "|||" in one.text or "\n" in one.text):
             raise self.failure(f"its text {quoted(text)} for {place} holds `|||` or a line break; escape them")
+        if not self._has_answered:
+            self._check_spelling(hypotheses[0])
         self._has_answered = True
         return hypotheses
 
     def failure(self, cause: str) -> DecoderError:
         return failure(cause, self._process.log)
+
+    def _check_spelling(self, hypothesis: Hypothesis) -> None:
+        """In files, `TM_1` may stand for the first value of `TM`. A decoder knows a feature by one name alone."""
+        for name in (name for name in hypothesis.features if name not in self._weights):
+            whole, _, number = name.rpartition("_")
+            is_part = number.isdecimal() and len(self._weights.get(whole, ())) > 1
+            if is_part or (isinstance(hypothesis.features[name], list) and f"{name}_1" in self._weights):
+                found = f"it has the feature {name}, but the weights have {whole if is_part else f'{name}_1'}"
+                raise self.failure(f"{found}; name the weights as the decoder names its features")
 
     def _read_line(self) -> bytes:
         assert self._process.child.stdout

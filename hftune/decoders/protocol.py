@@ -1,5 +1,6 @@
 """What is said to a decoder that stays alive, and hftune's own protocol for that. docs/decoders.md describes it."""
 
+import re
 import typing
 from collections.abc import Callable
 
@@ -46,6 +47,8 @@ class JsonLines:
         try:
             response = msgspec.json.decode(line, type=_Response)
         except (msgspec.DecodeError, RecursionError) as error:
+            if number := re.search(rb"[:,\[]\s*(-?Infinity|NaN)\s*[,\]}]", line):
+                raise ValueError(f"it has {number[1].decode()}, but features must be finite") from None
             raise ValueError(f"{quoted(line.decode(errors='replace').strip())}: {error}") from None
         if response.id != sentence:
             raise ValueError(f"it has the id {response.id}")

@@ -22,6 +22,12 @@ class FeatureNames:
         self.groups.append((name, range(self.size, self.size + width)))
         self.size += width
 
+    @property
+    def weights_notation(self) -> Notation:
+        """cdec's has no way to give a name several values."""
+        is_wide = any(len(positions) > 1 for _, positions in self.kept())
+        return "moses" if self.notation == "cdec" and is_wide else self.notation
+
     def kept(self) -> list[tuple[str, range]]:
         """The groups that take weights. Per-word scores may have got positions before they were recognised."""
         return [(name, positions) for name, positions in self.groups if name not in self.left_out]

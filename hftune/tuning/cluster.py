@@ -86,10 +86,13 @@ class ClusterWorkers(Generic[R]):
         return [_ClusterMailbox(count, i, names[i], names[-1]) for i in range(count)]
 
     def close(self) -> None:
-        """The workers drop the residents once their jobs have ended."""
-        for queue in self._queues if self._client.status == "running" else ():
-            queue.get(batch=True)  # or the scheduler would keep what was never collected
-        self._client.close()
+        try:
+            with contextlib.suppress(Exception):  # the cluster may be gone, which is reported already
+                self._client.run(_close, [resident.key for resident in self._residents], on_error="ignore")
+                for queue in self._queues:
+                    queue.get(batch=True)  # or the scheduler would keep what was never collected
+        finally:
+            self._client.close()
 
     def _submit(self, workers: Sequence[str] | None, function: Callable[..., Any], *args: object) -> Any:
         preferred = {"workers": list(workers), "allow_other_workers": True} if workers else {}
@@ -132,6 +135,13 @@ async def _greet(address: str) -> None:
     """Dask's client would wait for ever on a port that accepts it and says nothing, such as the dashboard's."""
     async with asyncio.timeout(_CONNECT_SECONDS):
         await (await connect(address, **Security().get_connection_args("client"))).close()
+
+
+def _close(keys: Sequence[str], dask_worker: Any) -> None:
+    """Dask can't interrupt a job, but a job ends when its resident is closed."""
+    for key in keys:
+        if key in dask_worker.data:
+            dask_worker.data[key].close()
 
 
 def _run(resident: object, call: bytes) -> bytes:

@@ -26,8 +26,9 @@ class Stopping(NamedTuple):
     most: int
     patience: int
     min_gain: float
+    limit: str = ""  # `most` as its user set it, if not as iterations
 
     def reason(self, history: Sequence[Iteration]) -> str | None:
         if (earlier := history[: -self.patience]) and _merit(best(history)) - _merit(best(earlier)) <= self.min_gain:
             return f"no gain above {self.min_gain:g} in {counted(self.patience, 'iteration')}"
-        return f"the limit of {counted(self.most, 'iteration')}" if len(history) >= self.most else None
+        return f"the limit of {self.limit or counted(self.most, 'iteration')}" if len(history) >= self.most else None

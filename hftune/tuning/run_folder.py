@@ -113,7 +113,8 @@ def _compare(stored: _Settings, ours: _Settings, path: Path) -> None:
             raise InputError(path, f"the run here has {key} {shown[0]}, not {shown[1]}; set it back, or, {remedy}")
     for key, old in stored.inputs.items():
         if ours.inputs.get(key, old) != old:
-            raise InputError(path, f"`{key}` has changed since the run here began; restore it, or, {remedy}")
+            copy = " (iteration-001 has a copy)" if key == "init" else ""
+            raise InputError(path, f"`{key}` has changed since the run here began; restore it{copy}, or, {remedy}")
 
 
 def _write(path: Path, value: object) -> None:
