@@ -14,6 +14,7 @@ from support import ROOT, Problem
 
 import hftune
 from hftune.decoders.command import fill
+from hftune.formats.nbest import read_nbest
 from hftune.formats.weights import read_weights
 from hftune.settings import make_config, read_settings
 from hftune.tuning.convergence import Stopping, best, trust_region
@@ -68,6 +69,15 @@ def test_a_placeholder_is_one_argument_wherever_it_stands(word):
     command = f"# it's {{k}}\n: \\' \"'\" '\\' a#; printf '<%s>' {word} ${{k-unset}} {{k}} {{print}}"
     output = subprocess.check_output(fill(command, {"input": value, "k": 5}), shell=True, text=True)
     assert output == f"<{value}><unset><5><{{print}}>"
+
+
+def test_the_pool_is_the_window_and_the_lists_given(files):
+    set_up(step=0.3, algo="mert", mert={"restarts": 0}, nbest="old", iterations=3)
+    files(old="0 ||| an older candidate ||| LM0= -99 TranslationModel0= 0 0 0 0 ||| 0\n")
+    for window, first in (None, 1), (1, 3):
+        result = hftune.tune(config="c.yaml", window=window, work_dir=f"{window}")
+        lists = [f"{window}/iteration-00{number}/tune.nbest.gz" for number in range(first, 4)]
+        assert result.n_candidates == len(read_nbest(["old", *lists]))
 
 
 def test_set_takes_a_list(cli):

@@ -125,7 +125,7 @@ def test_no_child_outlives_hftune(number, online):
     "settings",
     [
         {"jobs": 2, "iterations": 4, "step": 0.2, "min_gain": 0},
-        {"decoder": {"command": [*REPLAY, "0.002"], "online": True}, "algo": "arow", "workers": 2, "epochs": 6},
+        {"decoder": {"command": [*REPLAY, "0.005", "8"], "online": True}, "algo": "arow", "workers": 2, "epochs": 6},
     ],
     ids=["batch", "online"],
 )

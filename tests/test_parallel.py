@@ -202,7 +202,7 @@ def test_a_decoders_failure_on_a_cluster_reads_as_it_does_here(cluster, cli, fil
 
 def test_a_worker_killed_mid_epoch_changes_nothing(cluster, files):
     address, workers = cluster
-    decoder = {"command": f"tee -a requests.$PPID | {shlex.join(REPLAY)} 0.02", "online": True}
+    decoder = {"command": f"tee -a requests.$PPID | {shlex.join(REPLAY)} 0.02 60", "online": True}
     set_up(60, decoder=decoder, algo="arow", workers=2, epochs=2)
     local = hftune.tune(config="c.yaml", work_dir="local")
     log, seen = Path(f"requests.{workers[0].pid}"), []

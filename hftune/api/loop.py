@@ -10,16 +10,17 @@ from typing import NamedTuple
 import numpy as np
 
 from hftune.api.decoded import Decoded, DecodingSet, decoded_forests
-from hftune.api.inputs import Candidates, load_references
+from hftune.api.inputs import load_references
 from hftune.api.result import Loop, TuneResult, tune_result
 from hftune.api.resume import input_digests, work_dir
-from hftune.api.scoring import MeasuredForests, MeasuredLists, measure
+from hftune.api.scoring import MeasuredForests, MeasuredLists
 from hftune.api.start import fixed_features, named, start_vector
 from hftune.arrays import Bools
 from hftune.config import Config
 from hftune.decoders import batch, moses, presets
 from hftune.errors import InputError, each_warning_once, log
-from hftune.formats.files import FilePath, check_output
+from hftune.formats.files import FilePath, check_output, expand
+from hftune.formats.nbest import GrowingLists
 from hftune.formats.segments import Segments
 from hftune.formats.weights import no_weights
 from hftune.formats.weights.base import Weights
@@ -83,6 +84,7 @@ class _Run:
         self._config, self._decoder, self._sets, self._init = config, config.decoder, sets, init
         self._folder, self._stack, self._progress = folder, stack, progress
         self._history: list[Iteration] = []
+        self._lists = GrowingLists()
         self._pool: tuple[int, MeasuredLists | MeasuredForests] | None = None
 
     def to_the_end(self) -> TuneResult:
@@ -185,16 +187,20 @@ class _Run:
         return (self._init or no_weights("moses")).updated(values)
 
     def _measured(self) -> MeasuredLists | MeasuredForests:
-        """The pool, always read from the folder: a resumed run has nothing else."""
+        """The pool depends on the folder's files alone, since a resumed run has nothing else."""
         if not self._pool or self._pool[0] != len(self._history):
             self._pool = None  # free the old one first
-            config, tune = self._config, self._sets[0]
-            window = config.window or (_FOREST_WINDOW if self._decoder.forests else len(self._history))
-            outputs = [tune.output(self._folder.of(one.number)) for one in self._history[-window:]]
-            given: Candidates = decoded_forests(outputs) if self._decoder.forests else [*config.nbest, *outputs]
-            data = measure(given, tune.references, config, self._progress, len(tune.source.lines))
-            self._pool = len(self._history), data
+            self._pool = len(self._history), self._read_pool()
         return self._pool[1]
+
+    def _read_pool(self) -> MeasuredLists | MeasuredForests:
+        config, tune, count = self._config, self._sets[0], len(self._sets[0].source.lines)
+        window = config.window or (_FOREST_WINDOW if self._decoder.forests else len(self._history))
+        outputs = [tune.output(self._folder.of(one.number)) for one in self._history[-window:]]
+        if self._decoder.forests:
+            return MeasuredForests.load(decoded_forests(outputs), tune.references, config, self._progress, count)
+        lists = GrowingLists() if config.window else self._lists
+        return MeasuredLists.of_merged(lists.read([*expand(config.nbest), *outputs]), tune.references, config, count)
 
     def _fixed(self, data: MeasuredLists | MeasuredForests) -> Bools:
         return fixed_features([*self._config.fixed, *self._untuneable], data.names, self._init)

@@ -48,10 +48,12 @@ class MeasuredLists:
     measured: Measured
 
     @staticmethod
-    def load(
-        nbest: Lists, references: list[Segments], config: Config, progress: bool = False, count: int = 0
-    ) -> "MeasuredLists":
-        table = merge(_counted(load_parts(nbest), progress))
+    def load(nbest: Lists, references: list[Segments], config: Config, progress: bool = False) -> "MeasuredLists":
+        return MeasuredLists.of_merged(merge(_counted(load_parts(nbest), progress)), references, config)
+
+    @staticmethod
+    def of_merged(table: NBest, references: list[Segments], config: Config, count: int = 0) -> "MeasuredLists":
+        """There are at least `count` sentences, even if the last have no candidates."""
         return MeasuredLists._of(table, metric_for_ids(config, references, table.sentence, table.source, count), count)
 
     @staticmethod
@@ -127,12 +129,11 @@ class MeasuredForests:
 
 
 def measure(
-    candidates: Candidates, references: list[Segments], config: Config, progress: bool = False, count: int = 0
+    candidates: Candidates, references: list[Segments], config: Config, progress: bool = False
 ) -> MeasuredLists | MeasuredForests:
-    """There are at least `count` sentences, even if the last have no candidates."""
     if isinstance(candidates, Forests):
-        return MeasuredForests.load(candidates, references, config, progress, count)
-    return MeasuredLists.load(candidates, references, config, progress, count)
+        return MeasuredForests.load(candidates, references, config, progress)
+    return MeasuredLists.load(candidates, references, config, progress)
 
 
 def _counted(parts: Iterable[NBest], progress: bool) -> Iterator[NBest]:

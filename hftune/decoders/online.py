@@ -36,13 +36,13 @@ class OnlineDecoder:
         self._unsent = dict(self._weights)
 
     def change(self, values: Values) -> None:
-        changes = {name: new for name, new in values.items() if list(new) != list(self._weights.get(name, ()))}
-        self._weights |= changes
-        self._unsent |= changes
+        self._weights.update(values)
+        self._unsent.update(values)
 
     def assign(self, values: Values) -> None:
         """Set these weights, and all others to 0."""
-        self.change({name: [0.0] * len(old) for name, old in self._weights.items()} | dict(values))
+        wanted = {name: [0.0] * len(old) for name, old in self._weights.items()} | dict(values)
+        self.change({name: new for name, new in wanted.items() if list(new) != list(self._weights.get(name, ()))})
 
     def translate(self, sentence: int, source: str) -> list[Hypothesis]:
         stdin, place = self._process.child.stdin, f"line {sentence + 1} of the input"

@@ -1,9 +1,10 @@
 """Reading the n-best lists of Moses, cdec and Joshua, a block of lines at a time."""
 
+import itertools
 import os
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -50,11 +51,26 @@ def read_nbest(paths: Sequence[FilePath]) -> NBest:
     return merge(block.nbest for block in read_blocks(paths))
 
 
+class GrowingLists:
+    """Lists that arrive one after another. The table is the one that `read_nbest` would make of them all."""
+
+    def __init__(self) -> None:
+        self._namer, self._count = Namer(), 0
+        self._tables: list[NBest] = []
+
+    def read(self, paths: Sequence[FilePath]) -> NBest:
+        """`paths` begins with those of the last call, which aren't read again."""
+        if new := paths[self._count :]:
+            blocks = read_blocks(new, namer=self._namer)
+            merged = merge(itertools.chain(self._tables, (block.nbest for block in blocks)))
+            self._tables, self._count = [replace(merged, source=display_all(paths))], len(paths)
+        return self._tables[0]
+
+
 def read_blocks(
-    paths: Sequence[FilePath], read: Callable[[FilePath], Iterable[Chunk]] = read_chunks
+    paths: Sequence[FilePath], read: Callable[[FilePath], Iterable[Chunk]] = read_chunks, namer: Namer | None = None
 ) -> Iterator[Block]:
-    source = display_all(paths)
-    namer = Namer()
+    source, namer = display_all(paths), namer or Namer()
     for path in paths:
         if os.path.isdir(path):
             raise InputError(path, "this is a folder; name the lists in it, or give its forests with --forests")

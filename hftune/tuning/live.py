@@ -1,19 +1,20 @@
 """A worker's live decoder, as a source of search spaces and of n-best lists."""
 
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Sequence
 from dataclasses import dataclass
+from itertools import chain, repeat
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from hftune.arrays import Bools, Floats, offsets
+from hftune.arrays import Bools, Floats, Ints, offsets
 from hftune.decoders.online import OnlineDecoder, nbest_lines
 from hftune.decoders.protocol import Hypothesis
 from hftune.decoders.settings import Decoder
 from hftune.decoders.shards import Shard
-from hftune.errors import InputError
+from hftune.errors import InputError, counted
 from hftune.formats.weights.base import Values
 from hftune.metrics.metric import Metric
 from hftune.spaces.features import FeatureNames
@@ -22,6 +23,10 @@ from hftune.spaces.pool import Pool
 from hftune.spaces.space import SearchSpace
 from hftune.spaces.sparse import SparseRows
 from hftune.strings import Strings
+
+# Held from a decoder's answer to the end of its visit. Threads that shared the interpreter evenly would all finish late
+# and together, with every decoder idle until then.
+_TURN = threading.Lock()
 
 
 class Model(NamedTuple):
@@ -66,11 +71,11 @@ class LiveDecoder:
         sources = ((s, source) for s, source in enumerate(shard.lines, shard.first) if source.strip())
         return "".join(line for s, source in sources for line in nbest_lines(s, decoder.translate(s, source)))
 
-    def spaces(self, order: list[int], w: Floats, model: Model) -> Iterator[SearchSpace]:
+    def spaces(self, order: list[int], w: Floats, model: Model) -> Generator[SearchSpace, None, None]:
         """Each sentence's list, decoded under w as it is by then."""
         decoder, groups, sent = self._started(), model.names.groups, np.full(len(w), np.nan)
-        positions, owners = dict(groups), np.repeat(np.arange(len(groups)), [len(at) for _, at in groups])
-        decoder.assign(self.start)
+        index, first = {name: g for g, (name, _) in enumerate(groups)}, offsets(np.array([len(at) for _, at in groups]))
+        owners = np.repeat(np.arange(len(groups)), np.diff(first))
         for sentence in (s for s in order if model.sources[s].strip()):
             changed = np.flatnonzero(w != sent)
             sent[changed] = w[changed]
@@ -78,11 +83,12 @@ class LiveDecoder:
             changed_groups = (groups[g] for g in np.unique(owners[changed]).tolist())
             decoder.change({name: given[at.start : at.stop].tolist() for name, at in changed_groups})
             hypotheses = decoder.translate(sentence, model.sources[sentence])
-            try:
-                features = _rows(hypotheses, positions)
-            except ValueError as error:
-                raise decoder.failure(f"{error}, for line {sentence + 1}; give it the same number always") from None
-            yield _space(sentence, Strings.of(one.text for one in hypotheses), features, model)
+            with _TURN:
+                try:
+                    features = _rows(hypotheses, index, first)
+                except ValueError as error:
+                    raise decoder.failure(f"{error}, for line {sentence + 1}; give it the same number always") from None
+                yield _space(sentence, Strings.of(one.text for one in hypotheses), features, model)
 
     def _started(self) -> OnlineDecoder:
         with self._lock:
@@ -98,19 +104,18 @@ def _space(sentence: int, texts: Strings, features: SparseRows, model: Model) ->
     return Pool(table, measured, model.metric.gain("sentence")(measured.stats)).spaces[0]
 
 
-def _rows(hypotheses: Sequence[Hypothesis], positions: dict[str, range]) -> SparseRows:
-    ids: list[int] = []
-    values: list[float] = []
-    ends = []
-    for one in hypotheses:
-        for name, value in one.features.items():
-            if at := positions.get(name):
-                ids += at
-                values += value if isinstance(value, list) else (value,)
-                if len(ids) != len(values):
-                    raise ValueError(f"its feature {name} no longer has {len(at)} values")
-        ends.append(len(ids))
-    lengths = np.diff(ends, prepend=0)
-    columns = np.array(ids, np.int32)
-    order = np.lexsort((columns, np.repeat(np.arange(len(ends)), lengths)))
-    return SparseRows(offsets(lengths), columns[order], np.array(values, np.float64)[order])
+def _rows(hypotheses: Sequence[Hypothesis], index: dict[str, int], first: Ints) -> SparseRows:
+    """`index` numbers the known names, and `first` has their offsets in the weight vector."""
+    names = [name for one in hypotheses for name in one.features]
+    groups = [value if isinstance(value, list) else (value,) for one in hypotheses for value in one.features.values()]
+    widths = np.fromiter(map(len, groups), np.int64, len(groups))
+    known = np.fromiter(map(index.get, names, repeat(-1)), np.int64, len(names))
+    for wrong in np.flatnonzero((known >= 0) & (first[known + 1] - first[known] != widths)).tolist():
+        raise ValueError(f"its feature {names[wrong]} has {counted(widths[wrong], 'value')}")
+    values = np.fromiter(chain.from_iterable(groups), np.float64)
+    columns = np.arange(len(values)) + np.repeat(first[known] - offsets(widths)[:-1], widths)
+    rows = np.repeat(np.repeat(np.arange(len(hypotheses)), [len(one.features) for one in hypotheses]), widths)
+    kept = np.flatnonzero(np.repeat(known >= 0, widths))
+    order = kept[np.argsort(rows[kept] * first[-1] + columns[kept], kind="stable")]
+    lengths = np.bincount(rows[kept], minlength=len(hypotheses))
+    return SparseRows(offsets(lengths), columns[order].astype(np.int32), values[order])

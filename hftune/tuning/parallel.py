@@ -8,7 +8,7 @@ Either way, the result is the mean over every visit of every learner. Γ and the
 
 import contextlib
 import importlib.util
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from functools import partial
 from typing import Literal, NamedTuple
 
@@ -24,7 +24,7 @@ from hftune.tuning.workers import LocalWorkers, R, Workers
 Scheme = Literal["mixing", "async"]
 
 # On a worker: the spaces of these sentences of its resident, each made only when w has had the updates before it.
-Spaces = Callable[[R, list[int], Floats], Iterable[SearchSpace]]
+Spaces = Callable[[R, list[int], Floats], Generator[SearchSpace, None, None]]
 
 
 class Team(NamedTuple):
@@ -70,8 +70,9 @@ def mean(states: Sequence[State]) -> Floats:
 
 def _epoch(learner: OnlineLearner, spaces: Spaces[R], resident: R, job: tuple[Ints, State]) -> State:
     order, state = job
-    for space in spaces(resident, order.tolist(), state.weights.w):
-        learner.visit(space, state)
+    with contextlib.closing(spaces(resident, order.tolist(), state.weights.w)) as visited:
+        for space in visited:
+            learner.visit(space, state)
     state.epoch, state.mailbox = state.epoch + 1, None
     return state
 
@@ -80,7 +81,7 @@ class _StoredShare:
     def __init__(self, spaces: Sequence[SearchSpace]) -> None:
         self._spaces, self._is_closed = spaces, False
 
-    def spaces(self, order: list[int], w: Floats) -> Iterator[SearchSpace]:
+    def spaces(self, order: list[int], w: Floats) -> Generator[SearchSpace, None, None]:
         return (self._spaces[i] for i in order if not self._is_closed)
 
     def close(self) -> None:
