@@ -15,7 +15,7 @@ import hftune
 
 SCRIPTS = Path(__file__).resolve().parent
 SAMPLE = SCRIPTS.parent / "sample_data"
-EPOCHS = 3
+EPOCHS = 5
 
 
 def epoch_seconds(**settings: Any) -> list[float]:

@@ -80,6 +80,12 @@ def test_the_pool_is_the_window_and_the_lists_given(files):
         assert result.n_candidates == len(read_nbest(["old", *lists]))
 
 
+def test_lists_of_other_sentences_cannot_join_the_pool(cli, files):
+    set_up(nbest="old")
+    files(old="8 ||| one too many ||| LM0= -9 TranslationModel0= 0 0 0 0 ||| 0\n")
+    assert "old: the lists go up to id 8, but src has 8 sentences" in cli("tune c.yaml").err
+
+
 def test_set_takes_a_list(cli):
     outcome = cli("tune", ROOT / "configs" / "sample.yaml", "--set", "fixed=[LM0, 'Distortion0']")
     assert {"LM0= 0.5", "Distortion0= 0.3"} < {*outcome.out.splitlines()}

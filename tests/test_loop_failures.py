@@ -189,6 +189,16 @@ def test_changes_are_refused_unless_they_are_harmless(cli, files):
     assert records("moved") == before
 
 
+def test_a_run_folder_of_version_1_resumes(cli):
+    shutil.copytree(ROOT / "tests" / "run-v1", ".", dirs_exist_ok=True)
+    os.symlink(ROOT / "scripts" / "sample_decoder", "decoder")
+    for mode in "batch", "online":
+        stored = records(mode)
+        assert cli(f"tune {mode}.yaml --iterations 3").status == 0
+        assert (len(stored), records(mode)[:2]) == (2, stored)
+        assert len(records(mode)) == 3
+
+
 def test_a_mistake_can_be_mended_until_an_iteration_has_finished(cli):
     set_up(iterations=1)
     assert cli("tune c.yaml --set decoder.command=false").status == 1

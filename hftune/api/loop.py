@@ -199,8 +199,11 @@ class _Run:
         outputs = [tune.output(self._folder.of(one.number)) for one in self._history[-window:]]
         if self._decoder.forests:
             return MeasuredForests.load(decoded_forests(outputs), tune.references, config, self._progress, count)
-        lists = GrowingLists() if config.window else self._lists
-        return MeasuredLists.of_merged(lists.read([*expand(config.nbest), *outputs]), tune.references, config, count)
+        table = (GrowingLists() if config.window else self._lists).read([*expand(config.nbest), *outputs])
+        if table.sentence[-1] >= count:
+            found = f"the lists go up to id {table.sentence[-1]}, but {tune.source.source} has {count} sentences"
+            raise InputError(config.nbest[0], f"{found}; give lists of the same sentences")
+        return MeasuredLists.of(table, tune.metric, count)
 
     def _fixed(self, data: MeasuredLists | MeasuredForests) -> Bools:
         return fixed_features([*self._config.fixed, *self._untuneable], data.names, self._init)

@@ -31,8 +31,8 @@ def make_metric(config: Config, references: list[Segments], count: int, source: 
     return Bleu(lines, config.tokenize, config.lowercase)
 
 
-def metric_for_ids(config: Config, references: list[Segments], ids: Ints, source: str, count: int = 0) -> Bleu:
-    last = max(int(ids.max()), count - 1)
+def metric_for_ids(config: Config, references: list[Segments], ids: Ints, source: str) -> Bleu:
+    last = int(ids.max())
     hint = "number the sentences from 0, not 1" if ids.min() == 1 else f"give one line for each id from 0 to {last}"
     return make_metric(config, references, last + 1, source, hint)
 
@@ -49,21 +49,18 @@ class MeasuredLists:
 
     @staticmethod
     def load(nbest: Lists, references: list[Segments], config: Config, progress: bool = False) -> "MeasuredLists":
-        return MeasuredLists.of_merged(merge(_counted(load_parts(nbest), progress)), references, config)
-
-    @staticmethod
-    def of_merged(table: NBest, references: list[Segments], config: Config, count: int = 0) -> "MeasuredLists":
-        """There are at least `count` sentences, even if the last have no candidates."""
-        return MeasuredLists._of(table, metric_for_ids(config, references, table.sentence, table.source, count), count)
+        table = merge(_counted(load_parts(nbest), progress))
+        return MeasuredLists.of(table, metric_for_ids(config, references, table.sentence, table.source))
 
     @staticmethod
     def extracted(features: Sequence[str], scores: Sequence[str]) -> "MeasuredLists":
         """From the files of Moses' extractor, which have statistics in place of texts."""
         table = merge(read_extracted(features, scores))
-        return MeasuredLists._of(table, CountedBleu(table.texts.take(table.best_rows(np.zeros(len(table))))), 0)
+        return MeasuredLists.of(table, CountedBleu(table.texts.take(table.best_rows(np.zeros(len(table))))))
 
     @staticmethod
-    def _of(table: NBest, metric: Metric, count: int) -> "MeasuredLists":
+    def of(table: NBest, metric: Metric, count: int = 0) -> "MeasuredLists":
+        """The table is merged. There are at least `count` sentences, even if the last have no candidates."""
         table = with_empty_outputs(table, missing_sentences(table.sentence, table.source, count))
         return MeasuredLists(table.source, table.names, metric, table, metric.measure(table.texts, table.sentence))
 
