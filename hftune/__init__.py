@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from hftune.errors import InputError
 
 if TYPE_CHECKING:
+    from hftune.api.compare import Comparison, compare
     from hftune.api.decode import decode_nbest
     from hftune.api.evaluate import Score, evaluate, evaluate_nbest
     from hftune.api.inputs import Forests
@@ -15,11 +16,13 @@ if TYPE_CHECKING:
     from hftune.spaces.nbest import NBest
 
 __all__ = [
+    "Comparison",
     "Forests",
     "InputError",
     "NBest",
     "Score",
     "TuneResult",
+    "compare",
     "decode_nbest",
     "evaluate",
     "evaluate_nbest",
@@ -29,10 +32,12 @@ __all__ = [
 ]
 
 _HOMES = {
+    "Comparison": "api.compare",
     "Forests": "api.inputs",
     "NBest": "spaces.nbest",
     "Score": "api.evaluate",
     "TuneResult": "api.result",
+    "compare": "api.compare",
     "decode_nbest": "api.decode",
     "evaluate": "api.evaluate",
     "evaluate_nbest": "api.evaluate",

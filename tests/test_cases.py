@@ -79,6 +79,8 @@ def test_identical_systems(case, cli):
     case("identical-systems")
     scores = json.loads(cli("eval --ref ref hyp hyp.copy --json").out)
     assert [(one["system"], round(one["score"], 2)) for one in scores] == [("hyp", 70.59), ("hyp.copy", 70.59)]
+    for test in "--paired-bs", "--paired-ar":
+        assert cli(f"eval --ref ref hyp hyp.copy {test}").out.endswith("; p = 1)\n")
 
 
 @pytest.mark.parametrize("algo", ALGORITHMS)

@@ -19,6 +19,7 @@ from hftune.api.scoring import make_metric, measure, metric_for_ids
 from hftune.arrays import Floats
 from hftune.config import Config
 from hftune.errors import InputError
+from hftune.formats.segments import Segments
 from hftune.formats.weights.vector import WeightVector
 from hftune.metrics.metric import Metric, corpus_score
 from hftune.settings import keyword_settings, make_config
@@ -41,15 +42,16 @@ def evaluate(
     *systems: Text, ref: References, metric: str = "bleu", tokenize: str = "13a", lowercase: bool = False
 ) -> list[Score]:
     """The score of each system's output."""
-    config, references = _config(metric, tokenize, lowercase), load_references(ref)
-    scores = []
-    for system in systems:
-        output = load_text(system, "output")
-        # Blank lines at the end are sentences as far as both sides have them.
-        count = max(output.without_padding(), min(len(one.lines) for one in (output, *references)))
-        scorer = make_metric(config, references, count, output.source)
-        scores.append(_score_texts(scorer, output.lines[:count], output.source))
-    return scores
+    config, references = scoring_config(metric, tokenize, lowercase), load_references(ref)
+    outputs = (load_text(system, "output") for system in systems)
+    return [_score(*measure_output(output, references, config), output.source) for output in outputs]
+
+
+def measure_output(output: Segments, references: list[Segments], config: Config) -> tuple[Metric, Floats]:
+    """Blank lines at the end are sentences as far as both sides have them."""
+    count = max(output.without_padding(), min(len(one.lines) for one in (output, *references)))
+    metric = make_metric(config, references, count, output.source)
+    return metric, metric.measure(Strings.of(output.lines[:count]), np.arange(count)).stats
 
 
 def evaluate_nbest(
@@ -63,7 +65,7 @@ def evaluate_nbest(
     lowercase: bool = False,
 ) -> list[Score]:
     """The score of the weights' choices and then the oracle's, as asked. With neither, of the first candidates."""
-    config, references = _config(metric, tokenize, lowercase), load_references(ref)
+    config, references = scoring_config(metric, tokenize, lowercase), load_references(ref)
     model = None if weights is None else load_weights(weights)
     if isinstance(nbest, Forests) and not (model or oracle):
         raise InputError("weights", "a forest has no first candidate; give weights, or ask for the oracle")
@@ -77,7 +79,7 @@ def evaluate_nbest(
     return [*scores, _score(data.metric, data.oracle(w), "oracle")]
 
 
-def _config(metric: str, tokenize: str, lowercase: bool) -> Config:
+def scoring_config(metric: str, tokenize: str, lowercase: bool) -> Config:
     return make_config(keyword_settings({"metric": metric, "tokenize": tokenize, "lowercase": lowercase}, "options"))
 
 

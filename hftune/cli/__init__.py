@@ -58,7 +58,7 @@ def _fail(message: str, status: int) -> int:
 
 
 def main(args: list[str] | None = None) -> None:
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # we call no BLAS, and its idle threads burn CPU time
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # we call BLAS little, and its idle threads burn CPU time
     # Importing numba makes many objects that live to the end; searching them for garbage is wasted time.
     gc.set_threshold(200_000)
     status = run(args)

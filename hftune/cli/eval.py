@@ -4,6 +4,7 @@ import dataclasses
 import json
 import os
 import re
+from collections.abc import Sequence
 from typing import Any
 
 import click
@@ -51,6 +52,12 @@ def _unnumbered(path: str) -> str:
 @options.metric_option
 @options.tokenize_option
 @options.lowercase_option
+@click.option("--confidence", is_flag=True, help="Give each score's 95% confidence interval.")
+@click.option("--paired-bs", is_flag=True, help="Also test each system against the first, by paired bootstrap.")
+@click.option("--paired-ar", is_flag=True, help="The same by approximate randomisation.")
+@click.option("--runs", type=click.IntRange(1), metavar="N", help="Each N outputs are tuning runs of one system.")
+@click.option("--samples", type=int, metavar="N", help="For intervals and tests.  [default: 10000]")
+@click.option("--seed", type=click.IntRange(0), metavar="N", help="For the samples.  [default: 1]")
 @click.option("--json", "as_json", is_flag=True, help="Print JSON: an object, or a list of them for several scores.")
 def eval_command(
     hyp: tuple[str, ...],
@@ -60,6 +67,9 @@ def eval_command(
     words: str | None,
     weights: str | None,
     oracle: bool,
+    confidence: bool,
+    paired_bs: bool,
+    paired_ar: bool,
     as_json: bool,
     **flags: Any,
 ) -> None:
@@ -69,6 +79,7 @@ def eval_command(
     Examples:
       hftune eval --ref test.ref test.out
       hftune eval --ref test.ref --nbest test.nbest.gz -w tuned.ini --oracle
+      hftune eval mert.[123].out mira.[123].out --ref test.ref --runs 3 --paired-ar
     """
     if not ref:
         raise click.UsageError("Name the references with --ref.")
@@ -80,13 +91,25 @@ def eval_command(
         )
     if (weights or oracle) and not (nbest or forests):
         raise click.UsageError("--weights and --oracle need --nbest or --forests.")
+    compares = confidence or paired_bs or paired_ar or flags["runs"]
+    if paired_bs and paired_ar:
+        raise click.UsageError("Give either --paired-bs or --paired-ar, not both.")
+    if compares and (nbest or forests):
+        raise click.UsageError("Intervals and tests are for outputs; make them with `hftune rerank`.")
+    if not compares and (flags["samples"], flags["seed"]) != (None, None):
+        raise click.UsageError("--samples and --seed need --confidence, --paired-bs, --paired-ar or --runs.")
     if not (nbest or forests or hyp):
         options.require_piped_input("an output to score")
-    from hftune.api.evaluate import evaluate, evaluate_nbest
+    from hftune.api.compare import Comparison, Test, compare
+    from hftune.api.evaluate import Score, evaluate, evaluate_nbest
     from hftune.api.inputs import Forests
 
     settings = {key: value for key, value in flags.items() if value is not None}
-    if nbest or forests:
+    scores: Sequence[Score | Comparison]
+    if compares:
+        test: Test | None = "bootstrap" if paired_bs else "randomisation" if paired_ar else None
+        scores = compare(*hyp or ["-"], ref=ref, test=test, **settings)
+    elif nbest or forests:
         scores = evaluate_nbest(nbest or Forests(forests, words), weights, ref=ref, oracle=oracle, **settings)
     else:
         scores = evaluate(*hyp or ["-"], ref=ref, **settings)

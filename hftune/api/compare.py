@@ -1,0 +1,88 @@
+"""Comparing systems: confidence intervals, significance tests, and the spread over tuning runs."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from hftune.api.evaluate import measure_output, scoring_config
+from hftune.api.inputs import References, Text, load_references, load_text
+from hftune.errors import InputError, counted
+from hftune.formats.segments import Segments
+from hftune.metrics import significance
+
+Test = Literal["bootstrap", "randomisation"]
+
+MAX_SAMPLES = 1_000_000
+_TESTS = {"bootstrap": significance.paired_bootstrap, "randomisation": significance.approximate_randomisation}
+
+
+@dataclass(frozen=True)
+class Comparison:
+    name: str
+    score: float  # the mean of the runs
+    signature: str
+    system: str
+    runs: list[float]
+    deviation: float | None  # the standard deviation of several runs
+    interval: tuple[float, float]  # of the score, at 95%
+    p_value: float | None  # against the first system
+
+    def __str__(self) -> str:
+        parts = [f"95% interval {self.interval[0]:.2f} to {self.interval[1]:.2f}"]
+        parts += [] if self.deviation is None else [f"deviation {self.deviation:.2f} over {len(self.runs)} runs"]
+        parts += [] if self.p_value is None else [f"p = {self.p_value:.2g}"]
+        return f"{self.name}|{self.signature} = {self.score:.2f} ({'; '.join(parts)})"
+
+
+def compare(
+    *outputs: Text,
+    ref: References,
+    runs: int = 1,
+    test: Test | None = None,
+    samples: int = 10_000,
+    seed: int = 1,
+    metric: str = "bleu",
+    tokenize: str = "13a",
+    lowercase: bool = False,
+) -> list[Comparison]:
+    """Each `runs` outputs in turn are one system, and with a `test`, the first system is the baseline."""
+    _check(len(outputs), runs, test, samples, seed)
+    config, references = scoring_config(metric, tokenize, lowercase), load_references(ref)
+    texts = [load_text(output, "output") for output in outputs]
+    measured = [measure_output(text, references, config) for text in texts]
+    # Blank lines at the end, which some outputs have and others lack, have blank references and so count for nothing.
+    scorer, count = measured[0][0], max(one.without_padding() for one in (*texts, *references))
+    padded = [np.pad(stats[:count], [(0, max(0, count - len(stats))), (0, 0)]) for _, stats in measured]
+    systems, comparisons = np.reshape(padded, (len(texts) // runs, runs, count, -1)), []
+    for i, system in enumerate(systems):
+        scores = significance.run_scores(scorer, system)
+        low, high = np.percentile(significance.bootstrap(scorer, system, samples, seed), [2.5, 97.5]).tolist()
+        comparisons.append(
+            Comparison(
+                name=scorer.name,
+                score=float(scores.mean()),
+                signature=scorer.signature,
+                system=_label(texts[i * runs : (i + 1) * runs]),
+                runs=scores.tolist(),
+                deviation=float(scores.std(ddof=1)) if runs > 1 else None,
+                interval=(low, high),
+                p_value=_TESTS[test](scorer, systems[0], system, samples, seed) if test and i else None,
+            )
+        )
+    return comparisons
+
+
+def _check(outputs: int, runs: int, test: str | None, samples: int, seed: int) -> None:
+    if runs < 1 or not outputs or outputs % runs:
+        raise InputError("runs", f"{counted(outputs, 'output')} can't be systems of {runs} each; give all their runs")
+    if test and test not in _TESTS:
+        raise InputError("test", f"can't be {test!r}; choose from {', '.join(_TESTS)}")
+    if test and outputs == runs:
+        raise InputError("test", "there is one system; name the baseline's output, and then those to compare with it")
+    if not 1 <= samples <= MAX_SAMPLES or seed < 0:
+        raise InputError("samples", f"give from 1 to {MAX_SAMPLES:,} of them, and a seed of 0 or more")
+
+
+def _label(runs: list[Segments]) -> str:
+    return runs[0].source if len(runs) == 1 else f"{runs[0].source} to {runs[-1].source}"
