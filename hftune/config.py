@@ -132,6 +132,7 @@ class Config(Struct, frozen=True, kw_only=True, rename={"batch_mira": "batch-mir
             (self.features or self.scores) and (self.nbest or self.forests or self.ref),
             "`features` and `scores` stand for both candidates and references; give only them",
         )
+        yield self.scores and self.metric != "bleu", "scores.dat is read for BLEU alone; give the lists and references"
         yield self.algo == "mert" and decoder.online, f"mert can't learn a sentence at a time; {online}"
         yield (
             self.algo == "mert" and (self.workers > 1 or self.scheduler),

@@ -16,14 +16,15 @@ from hftune.errors import InputError, log, quoted
 from hftune.formats.files import FilePath, display, read_text
 from hftune.formats.yaml_text import compose_mapping, mapping_items
 from hftune.learners import ALGORITHMS
-from hftune.metrics import METRICS, TOKENIZERS
+from hftune.metrics import TOKENIZERS
+from hftune.metrics.choice import parse_metric
 
 _TYPES: dict[str, Any] = {key: kind for key, kind, _ in flattened(Config())}
 _SPELLINGS = {key.replace("-", "_"): key for key in _TYPES}
 _CANDIDATES = ("nbest", "forests")
 _VERBATIM = (*PATHS, "fixed", "scheduler", "decoder.command")
 _LOOP_ONLY = ("work_dir", "iterations", "patience", "min_gain", "step", "window")
-_CHOICES = {"algo": ALGORITHMS, "metric": METRICS, "tokenize": TOKENIZERS}
+_CHOICES = {"algo": ALGORITHMS, "tokenize": TOKENIZERS}
 _WORDS = {"yes": "true", "on": "true", "no": "false", "off": "false"}
 
 
@@ -108,6 +109,8 @@ def _without_effect(key: str, config: Config) -> str | None:
     section = key.rpartition(".")[0]
     if (section in ALGORITHMS and section != config.algo) or (key, config.algo) == ("epochs", "mert"):
         return f"the learner is {config.algo}"
+    if key == "tokenize" and "bleu" not in parse_metric(config.metric):
+        return f"it is BLEU's, and the metric is {config.metric}"
     if key in _LOOP_ONLY and not config.decoder.is_given:
         return "there is no decoder"
     return "there is one worker; set --workers" if key == "parallel" and config.workers == 1 else None
@@ -128,6 +131,8 @@ def _converted(key: str, setting: Setting) -> object:
     elif isinstance(value, str):
         value = value.strip().lower()
         value = _WORDS.get(value, value) if _TYPES[key] is bool else value.replace("_", "-")
+    if key == "metric":
+        return _metric(",".join(map(str, value)).lower() if isinstance(value, list | tuple) else str(value), setting)
     try:
         if key in _CHOICES and value not in _CHOICES[key]:
             raise msgspec.ValidationError(f"choose from {', '.join(_CHOICES[key])}")
@@ -142,6 +147,16 @@ def _converted(key: str, setting: Setting) -> object:
         raise InputError(
             setting.source, f"{key} can't be {quoted(str(setting.value))}; {remedy}", setting.line
         ) from None
+
+
+def _metric(text: str, setting: Setting) -> str:
+    try:
+        parts = parse_metric(text)
+    except ValueError as error:
+        raise InputError(
+            setting.source, f"metric can't be {quoted(str(setting.value))}; {error}", setting.line
+        ) from None
+    return ",".join(name if len(parts) == 1 else f"{name}:{weight!r}" for name, weight in parts.items())
 
 
 def _as_list(text: str) -> list[str]:

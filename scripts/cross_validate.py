@@ -1,4 +1,4 @@
-"""Held-out BLEU of settings by cross-validation within a tuning set, which is how hftune's defaults are chosen.
+"""Held-out scores of settings by cross-validation within a tuning set, which is how hftune's defaults are chosen.
 
     python scripts/cross_validate.py configs/sample.yaml algo=mira 'algo=mira mira.eta=0.1'
 
@@ -20,9 +20,8 @@ from hftune.arrays import Bools
 from hftune.config import Config
 from hftune.formats.nbest import read_nbest
 from hftune.formats.weights.vector import WeightVector
-from hftune.metrics.bleu import Bleu
+from hftune.metrics.choice import choose_metric
 from hftune.settings import Setting, make_config, read_settings
-from hftune.spaces.forest.pool import ForestPool
 from hftune.spaces.forest.space import Search
 from hftune.tuning.train import train
 
@@ -54,8 +53,8 @@ def on_forests(data: Config) -> Fold:
 
     def fold(config: Config, seen: Bools, references: list[list[str]]) -> list[str]:
         forests = [every.forests[s] for s in np.flatnonzero(seen)]
-        metric = Bleu(references, config.tokenize, config.lowercase)
-        pool = ForestPool(forests, metric, start, Search(config.search, config.search_k))
+        metric = choose_metric(config.metric, references, config.tokenize, config.lowercase)
+        pool = replace(every, metric=metric, forests=forests, search=Search(config.search, config.search_k)).pool(start)
         w = train(config.learner, pool, metric, start, config.schedule())
         return [every.forests[s].best(start if w is None else w)[0] for s in np.flatnonzero(~seen)]
 
@@ -69,7 +68,9 @@ def held_out_score(config: Config, held_out: Fold, references: list[list[str]], 
     for k in range(folds):
         seen = [[line for line, f in zip(lines, fold, strict=True) if f != k] for lines in references]
         outputs[fold == k] = held_out(config, fold != k, seen)
-    return hftune.evaluate(list(outputs), ref=references, tokenize=config.tokenize, lowercase=config.lowercase)[0].score
+    return hftune.evaluate(
+        list(outputs), ref=references, metric=config.metric, tokenize=config.tokenize, lowercase=config.lowercase
+    )[0].score
 
 
 def main() -> None:

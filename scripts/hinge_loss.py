@@ -16,6 +16,7 @@ from hftune.api.inputs import load_references, load_weights
 from hftune.api.scoring import MeasuredForests
 from hftune.arrays import Floats
 from hftune.formats.weights.vector import WeightVector
+from hftune.metrics.bleu import Bleu
 from hftune.metrics.metric import Gain
 from hftune.settings import make_config, read_settings
 from hftune.spaces.forest.derivations import unfold
@@ -28,6 +29,7 @@ from hftune.tuning.units import start_stretch
 
 def in_forests(data: MeasuredForests, w: Floats, gain: Gain, method: Method, k: int) -> Floats:
     """By sentence, w·h − B of the hope and of the fear."""
+    assert isinstance(data.metric, Bleu), "only BLEU is searched for in forests"
     spaces = ForestPool(data.forests, data.metric, w, Search(method, k)).spaces
     return np.array([[d.features.dot(w) - d.gain for d in space.search(w, gain, HOPE, FEAR)] for space in spaces])
 

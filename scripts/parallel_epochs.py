@@ -15,7 +15,7 @@ from hftune.api.inputs import load_references, load_weights
 from hftune.api.scoring import MeasuredLists
 from hftune.api.start import named, start_vector
 from hftune.config import Config
-from hftune.metrics.metric import corpus_score
+from hftune.metrics.metric import reported_score
 from hftune.settings import make_config, read_settings
 
 EPOCHS = 10
@@ -37,7 +37,7 @@ def main() -> None:
     def scores(config: Config) -> Iterator[float]:
         for w in config.learner.train(config.schedule().task(pool, data.metric, units)):
             weights = load_weights(named(units.for_decoder(w), data.names, None))
-            yield corpus_score(held_out.metric, held_out.reranked(start_vector(held_out, weights)))
+            yield reported_score(held_out.metric, held_out.reranked(start_vector(held_out, weights)))
 
     print("| Learner | Workers | " + " | ".join(map(str, range(1, EPOCHS + 1))) + " |\n" + "|---" * (EPOCHS + 2) + "|")
     for algo in "mira", "arow":

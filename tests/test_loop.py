@@ -216,7 +216,7 @@ def test_the_makefile_experiment(files):
 
 
 def history(*scores, radius=1.0):
-    blank = dict.fromkeys(Iteration.__struct_fields__) | {"radius": radius}
+    blank = dict.fromkeys(Iteration.__struct_fields__) | {"radius": radius, "sign": 1}
     return [Iteration(**blank | {"number": i, "score": score}) for i, score in enumerate(scores, 1)]
 
 

@@ -5,8 +5,9 @@ from typing import Literal
 
 import numpy as np
 
-from hftune.api.evaluate import measure_output, scoring_config
+from hftune.api.evaluate import Metrics, measure_output, scoring_configs
 from hftune.api.inputs import References, Text, load_references, load_text
+from hftune.config import Config
 from hftune.errors import InputError, counted
 from hftune.formats.segments import Segments
 from hftune.metrics import significance
@@ -42,22 +43,36 @@ def compare(
     test: Test | None = None,
     samples: int = 10_000,
     seed: int = 1,
-    metric: str = "bleu",
+    metric: Metrics = "bleu",
     tokenize: str = "13a",
     lowercase: bool = False,
 ) -> list[Comparison]:
     """Each `runs` outputs in turn are one system, and with a `test`, the first system is the baseline."""
     _check(len(outputs), runs, test, samples, seed)
-    config, references = scoring_config(metric, tokenize, lowercase), load_references(ref)
+    configs, references = scoring_configs(metric, tokenize, lowercase), load_references(ref)
     texts = [load_text(output, "output") for output in outputs]
+    by_metric = [_compare(texts, references, config, runs, test, samples, seed) for config in configs]
+    return [comparison for of_system in zip(*by_metric, strict=True) for comparison in of_system]
+
+
+def _compare(
+    texts: list[Segments],
+    references: list[Segments],
+    config: Config,
+    runs: int,
+    test: Test | None,
+    samples: int,
+    seed: int,
+) -> list[Comparison]:
     measured = [measure_output(text, references, config) for text in texts]
-    # Blank lines at the end, which some outputs have and others lack, have blank references and so count for nothing.
-    scorer, count = measured[0][0], max(one.without_padding() for one in (*texts, *references))
-    padded = [np.pad(stats[:count], [(0, max(0, count - len(stats))), (0, 0)]) for _, stats in measured]
+    # Outputs may differ in their blank lines at the end, where the references are blank too.
+    scorer, count = measured[0][0], max(len(stats) for _, stats in measured)
+    padded = [np.pad(stats, [(0, count - len(stats)), (0, 0)]) for _, stats in measured]
     systems, comparisons = np.reshape(padded, (len(texts) // runs, runs, count, -1)), []
     for i, system in enumerate(systems):
-        scores = significance.run_scores(scorer, system)
-        low, high = np.percentile(significance.bootstrap(scorer, system, samples, seed), [2.5, 97.5]).tolist()
+        scores = scorer.sign * significance.run_scores(scorer, system) + 0.0
+        resampled = scorer.sign * significance.bootstrap(scorer, system, samples, seed) + 0.0
+        low, high = np.percentile(resampled, [2.5, 97.5]).tolist()
         comparisons.append(
             Comparison(
                 name=scorer.name,

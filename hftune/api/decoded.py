@@ -21,7 +21,7 @@ from hftune.formats.nbest import read_nbest
 from hftune.formats.segments import Segments
 from hftune.formats.weights.base import Weights
 from hftune.formats.weights.vector import WeightVector
-from hftune.metrics.metric import Metric, corpus_score
+from hftune.metrics.metric import Metric, reported_score
 from hftune.spaces.spread import score_spread
 from hftune.strings import Strings
 from hftune.tuning.run_folder import Iteration
@@ -57,7 +57,7 @@ class DecodingSet:
         texts, digest = [""] * len(self.source.lines), hashlib.sha256()
         outscored = (_read_forests if self.decoder.forests else _read_list)(self.output(folder), weights, texts, digest)
         stats = self.metric.measure(Strings.of(texts), np.arange(len(texts))).stats
-        return Decoded(corpus_score(self.metric, stats), digest.hexdigest(), outscored)
+        return Decoded(reported_score(self.metric, stats), digest.hexdigest(), outscored)
 
     def check_obedience(self, decoded: Decoded, history: Sequence[Iteration], decoder_log: Path) -> None:
         """The same output for other weights is no fault, unless those weights prefer something else in it."""

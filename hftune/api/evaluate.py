@@ -1,8 +1,10 @@
 """Scoring outputs, lists or forests against references."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from msgspec.structs import replace
 
 from hftune.api.inputs import (
     AnyWeights,
@@ -21,9 +23,11 @@ from hftune.config import Config
 from hftune.errors import InputError
 from hftune.formats.segments import Segments
 from hftune.formats.weights.vector import WeightVector
-from hftune.metrics.metric import Metric, corpus_score
-from hftune.settings import keyword_settings, make_config
+from hftune.metrics.metric import Metric, reported_score
+from hftune.settings import Setting, keyword_settings, make_config
 from hftune.strings import Strings
+
+Metrics = str | Sequence[str]
 
 
 @dataclass(frozen=True)
@@ -35,16 +39,18 @@ class Score:
     system: str
 
     def __str__(self) -> str:
-        return f"{self.name}|{self.signature} = {self.score:.2f} {self.verbose_score}"
+        return f"{self.name}|{self.signature} = {self.score:.2f} {self.verbose_score}".rstrip()
 
 
 def evaluate(
-    *systems: Text, ref: References, metric: str = "bleu", tokenize: str = "13a", lowercase: bool = False
+    *systems: Text, ref: References, metric: Metrics = "bleu", tokenize: str = "13a", lowercase: bool = False
 ) -> list[Score]:
-    """The score of each system's output."""
-    config, references = scoring_config(metric, tokenize, lowercase), load_references(ref)
+    """The score of each system's output, by each metric in turn."""
+    configs, references = scoring_configs(metric, tokenize, lowercase), load_references(ref)
     outputs = (load_text(system, "output") for system in systems)
-    return [_score(*measure_output(output, references, config), output.source) for output in outputs]
+    return [
+        _score(*measure_output(output, references, config), output.source) for output in outputs for config in configs
+    ]
 
 
 def measure_output(output: Segments, references: list[Segments], config: Config) -> tuple[Metric, Floats]:
@@ -60,27 +66,32 @@ def evaluate_nbest(
     *,
     ref: References,
     oracle: bool = False,
-    metric: str = "bleu",
+    metric: Metrics = "bleu",
     tokenize: str = "13a",
     lowercase: bool = False,
 ) -> list[Score]:
     """The score of the weights' choices and then the oracle's, as asked. With neither, of the first candidates."""
-    config, references = scoring_config(metric, tokenize, lowercase), load_references(ref)
+    configs, references = scoring_configs(metric, tokenize, lowercase), load_references(ref)
     model = None if weights is None else load_weights(weights)
     if isinstance(nbest, Forests) and not (model or oracle):
         raise InputError("weights", "a forest has no first candidate; give weights, or ask for the oracle")
     if not oracle:
         choice = choose(nbest, model)
-        scorer = metric_for_ids(config, references, np.fromiter(choice.texts, np.int64), choice.source)
-        return [_score_texts(scorer, in_order(choice), model.source if model else "first candidates")]
-    data = measure(nbest, references, config)
+        ids, texts = np.fromiter(choice.texts, np.int64), in_order(choice)
+        scorers = (metric_for_ids(config, references, ids, choice.source) for config in configs)
+        return [_score_texts(scorer, texts, model.source if model else "first candidates") for scorer in scorers]
+    data = measure(nbest, references, configs[0])
     w = WeightVector(model, data.names, data.source).checked() if model else np.zeros(data.names.size)
-    scores = [_score(data.metric, data.reranked(w), model.source)] if model else []
-    return [*scores, _score(data.metric, data.oracle(w), "oracle")]
+    count = len(data.reranked(w)) if configs[1:] else 0
+    every = [data, *(data.with_metric(make_metric(config, references, count, data.source)) for config in configs[1:])]
+    scores = [_score(one.metric, one.reranked(w), model.source) for one in every] if model else []
+    return [*scores, *(_score(one.metric, one.oracle(w), "oracle") for one in every)]
 
 
-def scoring_config(metric: str, tokenize: str, lowercase: bool) -> Config:
-    return make_config(keyword_settings({"metric": metric, "tokenize": tokenize, "lowercase": lowercase}, "options"))
+def scoring_configs(metric: Metrics, tokenize: str, lowercase: bool) -> list[Config]:
+    options = make_config(keyword_settings({"tokenize": tokenize, "lowercase": lowercase}, "options"))
+    names = [metric] if isinstance(metric, str) else metric or [options.metric]
+    return [replace(options, metric=make_config([Setting("metric", name, "options")]).metric) for name in names]
 
 
 def _score_texts(metric: Metric, texts: list[str], system: str) -> Score:
@@ -88,4 +99,6 @@ def _score_texts(metric: Metric, texts: list[str], system: str) -> Score:
 
 
 def _score(metric: Metric, stats: Floats, system: str) -> Score:
-    return Score(metric.name, corpus_score(metric, stats), metric.signature, metric.details(stats.sum(axis=0)), system)
+    return Score(
+        metric.name, reported_score(metric, stats), metric.signature, metric.details(stats.sum(axis=0)), system
+    )

@@ -106,8 +106,8 @@ class _Run:
             self._init,
             w,
             named(w, data.names, self._weights(best.weights)) | best.weights,
-            before=history[0].score,
-            after=best.score,
+            before=best.sign * history[0].score,
+            after=best.sign * best.score,
             improved=best.number > 1,
             loop=Loop(self._folder.path, tuple(history), best, reason),
         )
@@ -136,6 +136,7 @@ class _Run:
             digest=decoded.digest,
             outscored=decoded.outscored,
             weights=proposal.values,
+            sign=self._sets[0].metric.sign,
         )
         self._folder.finish(iteration)
         (self._folder.of(iteration.number - 1) / _LEARNERS).unlink(missing_ok=True)

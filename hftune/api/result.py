@@ -1,5 +1,6 @@
 """What tuning returns."""
 
+import math
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -13,7 +14,8 @@ from hftune.metrics.metric import corpus_score
 from hftune.spaces.features import FeatureNames
 from hftune.tuning.run_folder import Iteration
 
-_HOPELESS = 5.0  # about what unrelated sentences score
+# About what unrelated sentences score.
+_HOPELESS = {"BLEU": 5, "chrF2": 20, "chrF2++": 18, "TER": -85, "WER": -85, "CER": -65}
 
 
 @dataclass(frozen=True)
@@ -36,10 +38,12 @@ class TuneResult:
     before: float
     after: float
     oracle: float
+    lower_is_better: bool
     improved: bool  # if not, the weights are the starting ones
     n_sentences: int
     n_candidates: int | None  # of lists
     n_edges: int | None  # of forests
+    k_best: int | None  # of forests, if the metric was tuned on lists of that many of their texts
     n_features: int
     loop: Loop | None
     _w: Floats = field(repr=False)
@@ -76,21 +80,24 @@ def tune_result(
     improved: bool,
     loop: Loop | None = None,
 ) -> TuneResult:
+    """In `before` and `after`, higher is better."""
     oracles = data.oracle(w)
-    oracle = max(before, after, corpus_score(data.metric, oracles))
-    if oracle < _HOPELESS:
-        log.warning(f"even the oracle scores only {oracle:.2f}; check that the references go with these lists")
+    oracle, sign = max(before, after, corpus_score(data.metric, oracles)), data.metric.sign
+    if oracle < _HOPELESS.get(data.metric.name, -math.inf):
+        log.warning(f"even the oracle scores {sign * oracle:.2f}; check that the references go with these lists")
     return TuneResult(
         algo=algo,
         metric=data.metric.name,
         signature=data.metric.signature,
-        before=before,
-        after=after,
-        oracle=oracle,
+        before=sign * before + 0.0,  # adding zero turns -0 into 0
+        after=sign * after + 0.0,
+        oracle=sign * oracle + 0.0,
+        lower_is_better=sign < 0,
         improved=improved,
         n_sentences=len(oracles),
         n_candidates=data.size if isinstance(data, MeasuredLists) else None,
         n_edges=data.size if isinstance(data, MeasuredForests) else None,
+        k_best=data.k_best if isinstance(data, MeasuredForests) else None,
         n_features=sum(len(at) for _, at in data.names.kept()),
         loop=loop,
         _w=w,

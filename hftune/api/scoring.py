@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -13,25 +13,29 @@ from hftune.errors import InputError
 from hftune.formats.extractor import read_extracted
 from hftune.formats.segments import Segments
 from hftune.metrics.bleu import Bleu, CountedBleu
+from hftune.metrics.choice import choose_metric
 from hftune.metrics.metric import Measured, Metric
 from hftune.metrics.oracle import oracle_rows
 from hftune.spaces.features import FeatureNames
+from hftune.spaces.forest.derivations import unfold
 from hftune.spaces.forest.forest import Forest, union
+from hftune.spaces.forest.kbest import kbest
 from hftune.spaces.forest.pool import ForestPool
 from hftune.spaces.forest.space import Search
 from hftune.spaces.nbest import NBest, merge, with_empty_outputs
 from hftune.spaces.pool import Pool
+from hftune.spaces.sparse import SparseRows
 from hftune.strings import Strings
 from hftune.tuning.progress import progress_bar
 
 
-def make_metric(config: Config, references: list[Segments], count: int, source: str, hint: str = "") -> Bleu:
+def make_metric(config: Config, references: list[Segments], count: int, source: str, hint: str = "") -> Metric:
     """The metric for the `count` sentences of `source`."""
     lines = [reference.aligned(count, "reference", source, hint) for reference in references]
-    return Bleu(lines, config.tokenize, config.lowercase)
+    return choose_metric(config.metric, lines, config.tokenize, config.lowercase)
 
 
-def metric_for_ids(config: Config, references: list[Segments], ids: Ints, source: str) -> Bleu:
+def metric_for_ids(config: Config, references: list[Segments], ids: Ints, source: str) -> Metric:
     last = int(ids.max())
     hint = "number the sentences from 0, not 1" if ids.min() == 1 else f"give one line for each id from 0 to {last}"
     return make_metric(config, references, last + 1, source, hint)
@@ -68,6 +72,9 @@ class MeasuredLists:
     def size(self) -> int:
         return len(self.table)
 
+    def with_metric(self, metric: Metric) -> "MeasuredLists":
+        return MeasuredLists.of(self.table, metric)
+
     def pool(self, start: Floats) -> Pool:
         if (self.table.texts.starts == self.table.texts.ends).all():
             message = f"all {len(self.table)} candidates are empty; check the program that wrote them"
@@ -88,7 +95,7 @@ class MeasuredForests:
 
     source: str
     names: FeatureNames
-    metric: Bleu
+    metric: Metric
     forests: list[Forest]
     search: Search
 
@@ -102,19 +109,25 @@ class MeasuredForests:
         metric = metric_for_ids(config, references, np.fromiter(found, np.int64), reader.source)
         missing_sentences(np.array([s for s in found if found[s]], np.int64), reader.source, max(found) + 1)
         forests = [union(found[sentence]) for sentence in range(max(found) + 1)]
-        # An edge can't count the k-grams of words whose pieces lie on other edges.
-        has_pieces = metric.joiner.markers(Strings.concatenate([forest.vocabulary for forest in forests]))
-        search = Search("kbest" if has_pieces else config.search, config.search_k)
+        search = Search(config.search, config.search_k)
         return MeasuredForests(reader.source, reader.names, metric, forests, search)
 
     @property
     def size(self) -> int:
         return sum(len(forest.graph.tails) for forest in self.forests)
 
-    def pool(self, start: Floats) -> ForestPool:
+    def with_metric(self, metric: Metric) -> "MeasuredForests":
+        return replace(self, metric=metric)
+
+    @property
+    def k_best(self) -> int | None:
+        """If the metric can't be searched for in a forest, the length of the lists that stand in."""
+        return None if isinstance(self.metric, Bleu) else self.search.k
+
+    def pool(self, start: Floats) -> ForestPool | Pool:
         if not any(len(forest.graph.words) for forest in self.forests):
             raise InputError(self.source, "the forests have no words; check the program that wrote them")
-        return ForestPool(self.forests, self.metric, start, self.search)
+        return self._pool(self.metric, start) if isinstance(self.metric, Bleu) else self._lists(start).pool(start)
 
     def reranked(self, w: Floats) -> Floats:
         texts = Strings.of(forest.best(w)[0] for forest in self.forests)
@@ -122,7 +135,26 @@ class MeasuredForests:
 
     def oracle(self, w: Floats) -> Floats:
         """The search starts from the 1-best outputs under w."""
-        return ForestPool(self.forests, self.metric, w, self.search).oracle(self.reranked(w))
+        if isinstance(self.metric, Bleu):
+            return self._pool(self.metric, w).oracle(self.reranked(w))
+        return self._lists(w).oracle(w)
+
+    def _pool(self, bleu: Bleu, start: Floats) -> ForestPool:
+        # An edge can't count the k-grams of words whose pieces lie on other edges.
+        has_pieces = bleu.joiner.markers(Strings.concatenate([forest.vocabulary for forest in self.forests]))
+        return ForestPool(
+            self.forests, bleu, start, self.search._replace(method="kbest") if has_pieces else self.search
+        )
+
+    def _lists(self, w: Floats) -> MeasuredLists:
+        texts, features = [], []
+        for forest in self.forests:
+            found = unfold(forest.graph, kbest(forest.graph, forest.edge_scores(w), self.search.k, unique=True)[0])
+            texts.append(forest.texts(found))
+            features.append(forest.features_of(found))
+        sentence = np.repeat(np.arange(len(texts)), list(map(len, texts)))
+        table = NBest(self.source, self.names, sentence, Strings.concatenate(texts), SparseRows.concatenate(features))
+        return MeasuredLists.of(table, self.metric)
 
 
 def measure(

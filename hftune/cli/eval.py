@@ -49,7 +49,7 @@ def _unnumbered(path: str) -> str:
     help="Score these weights' choices.  [default: the first candidates]",
 )
 @click.option("--oracle", is_flag=True, help="Score the best choice that the lists or forests allow.")
-@options.metric_option
+@click.option("--metric", metavar="M", multiple=True, help=f"Repeat it for several: {options.METRIC_HELP}")
 @options.tokenize_option
 @options.lowercase_option
 @click.option("--confidence", is_flag=True, help="Give each score's 95% confidence interval.")
@@ -104,7 +104,7 @@ def eval_command(
     from hftune.api.evaluate import Score, evaluate, evaluate_nbest
     from hftune.api.inputs import Forests
 
-    settings = {key: value for key, value in flags.items() if value is not None}
+    settings = {key: value for key, value in flags.items() if value not in (None, ())}
     scores: Sequence[Score | Comparison]
     if compares:
         test: Test | None = "bootstrap" if paired_bs else "randomisation" if paired_ar else None

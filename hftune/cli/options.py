@@ -22,11 +22,9 @@ forests_option = click.option(
 )
 words_option = click.option("--words", metavar="FILE", help="Kaldi's symbol table.  [default: words.txt beside them]")
 ref_option = click.option("--ref", metavar="FILE...", multiple=True, help="References, a line per sentence.")
-metric_option = click.option(
-    "--metric", type=click.Choice(METRICS, case_sensitive=False), help="The metric.  [default: bleu]"
-)
+METRIC_HELP = f"{', '.join(METRICS)}, a plug-in's name, or a mixture such as bleu:0.7,chrf:0.3.  [default: bleu]"
 tokenize_option = click.option(
-    "--tokenize", type=click.Choice(TOKENIZERS, case_sensitive=False), help="sacrebleu's tokeniser.  [default: 13a]"
+    "--tokenize", type=click.Choice(TOKENIZERS, case_sensitive=False), help="BLEU's tokeniser.  [default: 13a]"
 )
 lowercase_option = click.option("--lowercase", is_flag=True, default=None, help="Ignore letter case when scoring.")
 set_option = click.option(
@@ -53,6 +51,12 @@ def only_one(ctx: click.Context, option: click.Parameter, values: tuple[str, ...
     """For weights, which click would otherwise take from the last of several files without a word."""
     if len(values) > 1:
         raise click.BadParameter("give one file; `cat` joins dense and sparse weights into one.")
+    return values[0] if values else None
+
+
+def one_metric(ctx: click.Context, option: click.Parameter, values: tuple[str, ...]) -> str | None:
+    if len(values) > 1:
+        raise click.BadParameter(f"tuning has one metric; to mix these, write {','.join(values)}.")
     return values[0] if values else None
 
 

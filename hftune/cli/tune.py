@@ -31,7 +31,7 @@ if TYPE_CHECKING:
     callback=options.only_one,
     help="Starting weights, whose format the result keeps.  [default: zeros]",
 )
-@options.metric_option
+@click.option("--metric", metavar="M", multiple=True, callback=options.one_metric, help=options.METRIC_HELP)
 @options.tokenize_option
 @options.lowercase_option
 @click.option("--epochs", metavar="N", help="Passes over the data; mert has `--set mert.restarts=N` instead.")
@@ -67,6 +67,7 @@ def tune_and_report(config: "Config", file: str | None, started: float) -> None:
 
 def _summary(result: "TuneResult", seconds: float) -> str:
     searched = f"{result.n_edges:,} edges" if result.n_edges else f"{result.n_candidates:,} candidates"
+    searched += f" (tuned on the {result.k_best} best texts of each forest)" if result.k_best else ""
     size = f"{result.n_sentences:,} sentences, {searched}, {result.n_features:,} features"
     lines = [
         f"{result.algo}: {size}, {seconds:.1f} s",

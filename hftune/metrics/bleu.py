@@ -1,4 +1,4 @@
-"""Corpus BLEU, equal to sacrebleu's. This is the only module that calls sacrebleu."""
+"""Corpus BLEU, equal to sacrebleu's."""
 
 from collections.abc import Sequence
 
@@ -8,8 +8,8 @@ import sacrebleu
 from hftune.arrays import Floats, Ints
 from hftune.errors import InputError
 from hftune.kernel import kernel
-from hftune.metrics.gains import BackgroundGain, DocumentGain, SentenceGain, bleu
-from hftune.metrics.metric import Gain, GainKind, Measured
+from hftune.metrics.gains import BackgroundGain, BleuGain, DocumentGain, SentenceGain, bleu
+from hftune.metrics.metric import GainKind, Measured
 from hftune.metrics.ngrams import LENGTH, ORDER, REFERENCE_LENGTH, WIDTH, count_ngrams
 from hftune.metrics.subwords import Joiner
 from hftune.metrics.tokens import Tokenizer, Tokens
@@ -21,7 +21,7 @@ _BATCH = 1 << 14  # texts tokenised at a time, which bounds the memory for their
 class BleuFormulas:
     """The part of BLEU that starts from the statistics."""
 
-    name = "BLEU"
+    name, width, sign = "BLEU", WIDTH, 1
     mean_reference_length: float
 
     def scores(self, totals: Floats) -> Floats:
@@ -32,7 +32,7 @@ class BleuFormulas:
         score = sacrebleu.BLEU.compute_bleu(b[:ORDER], b[ORDER : 2 * ORDER], b[LENGTH], b[REFERENCE_LENGTH], "exp")
         return str(score).split(maxsplit=3)[3]
 
-    def gain(self, kind: GainKind, decay: float = 1.0) -> Gain:
+    def gain(self, kind: GainKind, decay: float = 1.0) -> BleuGain:
         if kind == "sentence":
             # The other two are in units of words; this keeps a learning rate's meaning the same.
             return SentenceGain(scale=self.mean_reference_length)

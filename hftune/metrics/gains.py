@@ -14,7 +14,9 @@ _DOCUMENT, _BACKGROUND, _SENTENCE = range(3)
 _NOTHING = np.zeros((1, WIDTH))
 
 
-class _BleuGain(ABC):
+class BleuGain(ABC):
+    """A `Gain` that a search in a forest can also use, by its formula or its slope."""
+
     def __init__(self, decay: float) -> None:
         self.decay = decay
         self.o, self.observed = np.ones(WIDTH), 0
@@ -34,11 +36,14 @@ class _BleuGain(ABC):
     def formula(self) -> Formula: ...
 
     def slope(self) -> Floats:
-        """scale · BLEU(o) · [ (1/K) Σ (m/m̄ − n/n̄) + I·(ρ̄·n₁/n̄₁² − ρ/n̄₁) ], where I = 1 if ρ̄ ≥ n̄₁"""
+        """The gradient by the statistics. B_lin(b) = slope · b adds over the parts of a candidate.
+
+        scale · BLEU(o) · [ (1/K) Σ (m/m̄ − n/n̄) + I·(ρ̄·n₁/n̄₁² − ρ/n̄₁) ], where I = 1 if ρ̄ ≥ n̄₁
+        """
         return self.formula().scale * _gradient(self.o)
 
 
-class DocumentGain(_BleuGain):
+class DocumentGain(BleuGain):
     """Chiang (2012, §2.4): a sentence's effect on o, a decaying document of recent 1-best outputs."""
 
     def formula(self) -> Formula:
@@ -48,7 +53,7 @@ class DocumentGain(_BleuGain):
         return self.decay * (self.o + stats)
 
 
-class BackgroundGain(_BleuGain):
+class BackgroundGain(BleuGain):
     """Cherry and Foster (2012): the BLEU of a decaying background with the sentence, times their reference length."""
 
     def formula(self) -> Formula:
@@ -58,7 +63,7 @@ class BackgroundGain(_BleuGain):
         return self.decay * self.o + stats
 
 
-class SentenceGain(_BleuGain):
+class SentenceGain(BleuGain):
     """BLEU with one added to every m and n (Hopkins and May 2011), on a scale from 0 to `scale`.
 
     Only its slope has a memory: that is taken at o, the mean of the outputs so far.

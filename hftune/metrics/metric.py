@@ -34,23 +34,20 @@ class Gain(Protocol):
     def observe(self, stats: Floats) -> None:
         """Take note of the output chosen for the sentence just visited."""
 
-    def formula(self) -> Formula: ...
-
-    def slope(self) -> Floats:
-        """The gradient by the statistics. B_lin(b) = slope · b adds over the parts of a candidate."""
-
 
 class Metric(Protocol):
-    """A metric bound to the references of a corpus. Higher scores are better."""
+    """A metric bound to the references of a corpus. Higher scores are better, so error rates are negated."""
 
     name: str
     signature: str
+    width: int  # of the statistics
+    sign: int  # what turns a score into the one that people know
 
     def measure(self, texts: Strings, sentence: Ints) -> Measured:
         """Compare each text with the references of its sentence."""
 
     def scores(self, totals: Floats) -> Floats:
-        """The corpus score, from 0 to 100, of each row of summed statistics."""
+        """The corpus score, on a scale of 100, of each row of summed statistics."""
 
     def details(self, total: Floats) -> str:
         """The parts of one corpus score, for people to read."""
@@ -62,3 +59,7 @@ class Metric(Protocol):
 def corpus_score(metric: Metric, stats: Floats) -> float:
     """The score of one output per sentence."""
     return float(metric.scores(stats.sum(axis=0, keepdims=True))[0])
+
+
+def reported_score(metric: Metric, stats: Floats) -> float:
+    return metric.sign * corpus_score(metric, stats) + 0.0  # adding zero turns -0 into 0

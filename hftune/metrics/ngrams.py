@@ -1,4 +1,4 @@
-"""BLEU's statistics b = [m₁..m₄, n₁..n₄, ρ]: clipped matches, k-gram counts and the closest reference length."""
+"""Counting k-grams. BLEU's statistics are b = [m₁..m₄, n₁..n₄, ρ]: clipped matches, counts, and the closest ρ."""
 
 import numpy as np
 
@@ -40,19 +40,44 @@ def _count(trie: Ints, slot: int, text: int) -> int:
 
 
 @kernel
-def _reference_trie(first: Ints, words: Ids) -> Ints:
+def _reference_trie(first: Ints, words: Ids, order: int) -> Ints:
     size = 16
-    while size < 4 * ORDER * (first[-1] - first[0]):
+    while size < 4 * order * (first[-1] - first[0]):
         size *= 2
     trie = np.full((size, 4), _FREE, np.int64)
     for r in range(len(first) - 1):
         for i in range(first[r], first[r + 1]):
             slot = -1
-            for j in range(i, min(i + ORDER, first[r + 1])):
+            for j in range(i, min(i + order, first[r + 1])):
                 slot, key = _slot(trie, slot, words[j])
                 trie[slot, _KEY] = key
                 trie[slot, _CLIP] = max(trie[slot, _CLIP], _count(trie, slot, -2 - r))
     return trie
+
+
+@kernel
+def _add_matches(trie: Ints, words: Ids, start: int, end: int, order: int, c: int, matches: Floats) -> None:
+    for i in range(start, end):
+        slot = -1
+        for k in range(min(order, end - i)):
+            slot, key = _slot(trie, slot, words[i + k])
+            if trie[slot, _KEY] != key:
+                break
+            if _count(trie, slot, c) <= trie[slot, _CLIP]:
+                matches[c, k] += 1
+
+
+@kernel
+def count_matches(texts: Tokens, sentence: Ints, references: Tokens, order: int) -> Floats:
+    """Each text's clipped matches of each order, given one reference for each sentence."""
+    matches, c = np.zeros((len(sentence), order)), 0
+    while c < len(sentence):
+        s = sentence[c]
+        trie = _reference_trie(references.first[s : s + 2], references.ids, order)
+        while c < len(sentence) and sentence[c] == s:
+            _add_matches(trie, texts.ids, texts.first[c], texts.first[c + 1], order, c, matches)
+            c += 1
+    return matches
 
 
 @kernel
@@ -63,17 +88,10 @@ def count_ngrams(texts: Tokens, sentence: Ints, references: Tokens, n_refs: int,
     while c < len(sentence):
         s = sentence[c]
         refs = references.first[s * n_refs : (s + 1) * n_refs + 1]
-        trie = _reference_trie(refs, references.ids)
+        trie = _reference_trie(refs, references.ids, ORDER)
         while c < len(sentence) and sentence[c] == s:
             start, end = first[c], first[c + 1]
-            for i in range(start, end):
-                slot = -1
-                for k in range(min(ORDER, end - i)):
-                    slot, key = _slot(trie, slot, words[i + k])
-                    if trie[slot, _KEY] != key:
-                        break
-                    if _count(trie, slot, c) <= trie[slot, _CLIP]:
-                        b[c, k] += 1
+            _add_matches(trie, words, start, end, ORDER, c, b)
             length, closest = end - start, refs[1] - refs[0]
             for k in range(ORDER):
                 b[c, ORDER + k] = max(0, length - k)

@@ -1,6 +1,7 @@
 """How much of a score, or of a difference, is owed to the choice of sentences.
 
 A system is one or more runs, as statistics of the shape (runs, sentences, width), and its score is their mean score.
+Scores keep the sign that they have in `Metric.scores`.
 """
 
 from collections.abc import Iterator

@@ -8,7 +8,7 @@ from hftune.tuning.run_folder import Iteration
 
 
 def _merit(iteration: Iteration) -> float:
-    return iteration.score if iteration.held_out_score is None else iteration.held_out_score
+    return iteration.sign * (iteration.score if iteration.held_out_score is None else iteration.held_out_score)
 
 
 def best(history: Sequence[Iteration]) -> Iteration:
@@ -18,7 +18,7 @@ def best(history: Sequence[Iteration]) -> Iteration:
 
 def trust_region(history: Sequence[Iteration], step: float) -> tuple[Iteration, float]:
     """The weights to tune from, and how far to go. A step that did harm is taken back, and the next is shorter."""
-    centre, last = max(reversed(history), key=lambda one: one.score), history[-1]
+    centre, last = max(reversed(history), key=lambda one: one.sign * one.score), history[-1]
     return centre, min(step, 2 * last.radius) if centre is last else last.radius / 2
 
 

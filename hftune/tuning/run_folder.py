@@ -36,6 +36,7 @@ class Iteration(Struct, frozen=True, kw_only=True):
     digest: str  # of the decoder's output
     outscored: int  # sentences whose first candidate isn't the best under these weights
     weights: dict[str, list[float]]  # those that differ from the start, under its names
+    sign: int = 1  # −1 if lower scores are better
 
 
 class _Version(Struct):

@@ -47,7 +47,7 @@ def train(
         for w in learner.train(task):
             if (score := corpus_score(metric, pool.rank(w).best_stats())) >= best_score:
                 best, best_score = w, score
-                bar.set_postfix_str(f"{metric.name} {score:.2f}", refresh=False)
+                bar.set_postfix_str(f"{metric.name} {metric.sign * score:.2f}", refresh=False)
             bar.update()
     if best is None or best_score <= corpus_score(metric, pool.rank(start if rival is None else rival).best_stats()):
         return None

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from hftune.arrays import Floats
 from hftune.metrics.bleu import Bleu
+from hftune.metrics.gains import BleuGain
 from hftune.metrics.metric import Gain
 from hftune.spaces.forest.derivations import Derivations, Trees, chosen, unfold
 from hftune.spaces.forest.expectation import expectations
@@ -83,14 +84,16 @@ class ForestSpace:
     def promising(self, gain: Gain, k: int) -> Derivations:
         """Derivations that may have the highest gain: the k best by linear BLEU, and the one that reranking finds."""
         linear = kbest(self._graph, self.edge_gains(gain), k, unique=True)[0]
-        choice = rerank(self._graph, self._comparison, np.zeros(len(self.quality)), gain.formula(), -1.0).choice
+        choice = rerank(
+            self._graph, self._comparison, np.zeros(len(self.quality)), _of_bleu(gain).formula(), -1.0
+        ).choice
         reranked = chosen(self._graph, choice[None])
         back = np.vstack([reranked.back, linear.back + np.array([0, 1, 1]) * len(reranked.back)])
         return unfold(self._graph, Trees(back, np.append(reranked.roots, linear.roots + len(reranked.back))))
 
     def edge_gains(self, gain: Gain) -> Floats:
         """B_lin(b(e))"""
-        return np.asarray(np.einsum("ej,j->e", self._edge_stats, gain.slope()))
+        return np.asarray(np.einsum("ej,j->e", self._edge_stats, _of_bleu(gain).slope()))
 
     @cached_property
     def _edge_stats(self) -> NDArray[np.float32]:
@@ -108,7 +111,7 @@ class ForestSpace:
             return viterbi(self._graph, scores, self.quality).choice
         if self._search.method == "linear":
             return viterbi(self._graph, scores - mu * self.edge_gains(gain), self.quality).choice
-        return rerank(self._graph, self._comparison, scores, gain.formula(), mu).choice
+        return rerank(self._graph, self._comparison, scores, _of_bleu(gain).formula(), mu).choice
 
     def _measure(self, trees: Trees, gain: Gain) -> _Found:
         derivations = unfold(self._graph, trees)
@@ -119,3 +122,8 @@ class ForestSpace:
         found = self._measure(trees, gain)
         d = int(found.gains.argmax())
         return Candidate(self.forest.features_of(found.derivations).row(d), found.stats[d], found.gains.item(d))
+
+
+def _of_bleu(gain: Gain) -> BleuGain:
+    assert isinstance(gain, BleuGain)  # as it came from our metric
+    return gain

@@ -1,0 +1,83 @@
+"""chrF and chrF++ (Popović 2015, 2017), equal to sacrebleu's.
+
+The statistics are, for each order, the candidate's n-grams, the reference's, and their matches. Of several references,
+the one that gives the highest score counts.
+"""
+
+import string
+
+import numpy as np
+import sacrebleu
+
+from hftune.arrays import Floats, Ints
+from hftune.kernel import kernel
+from hftune.metrics.metric import Measured
+from hftune.metrics.ngrams import count_matches
+from hftune.metrics.text_metric import References, TextMetric
+from hftune.metrics.tokens import Tokenizer, Tokens
+from hftune.strings import Strings
+
+_CHARACTER_ORDER = 6
+_BETA_SQUARED = 4
+
+
+class Chrf(TextMetric):
+    def __init__(self, references: References, lowercase: bool, word_order: int) -> None:
+        super().__init__(references, lowercase)
+        peer = sacrebleu.CHRF(word_order=word_order, lowercase=lowercase, references=[one[:1] for one in references])
+        self.name, self.signature = "chrF2" + "+" * word_order, str(peer.get_signature())
+        self.width, self._word_order = 3 * (_CHARACTER_ORDER + word_order), word_order
+        self._units = [(Tokenizer("char", " ".join, lowercase), _CHARACTER_ORDER)]
+        self._units += [(Tokenizer("none", _set_off_punctuation, lowercase), word_order)] if word_order else []
+        self._tokens = [[tokenize(Strings.of(lines)) for tokenize, _ in self._units] for lines in references]
+
+    def __reduce__(self) -> tuple[type, tuple[object, ...]]:
+        return Chrf, (self.references, self.lowercase, self._word_order)
+
+    def measure_joined(self, texts: Strings, sentence: Ints) -> Measured:
+        ours = [(tokenize(texts), order) for tokenize, order in self._units]
+        stats = np.array(
+            [
+                np.hstack([_stats(a, sentence, b, order) for (a, order), b in zip(ours, theirs, strict=True)])
+                for theirs in self._tokens
+            ]
+        )
+        best = stats[np.argmax([self.scores(one) for one in stats], axis=0), np.arange(len(texts))]
+        return Measured(best, (best[:, 0::3] == best[:, 2::3]).all(axis=1) & (best[:, 1] == best[:, 2]))
+
+    def scores(self, totals: Floats) -> Floats:
+        return _f_scores(totals)
+
+
+def _set_off_punctuation(text: str) -> str:
+    """One mark at the end of each word, or else at its start."""
+
+    def split(word: str) -> str:
+        if word[-1] in string.punctuation:
+            return f"{word[:-1]} {word[-1]}"
+        return f"{word[0]} {word[1:]}" if word[0] in string.punctuation else word
+
+    return " ".join(map(split, text.split()))
+
+
+def _stats(texts: Tokens, sentence: Ints, references: Tokens, order: int) -> Floats:
+    theirs = np.maximum(0, np.diff(references.first)[sentence, None] - np.arange(order))
+    ours = np.maximum(0, np.diff(texts.first)[:, None] - np.arange(order)) * (theirs > 0)
+    return np.stack([ours, theirs, count_matches(texts, sentence, references, order)], axis=2).reshape(len(ours), -1)
+
+
+@kernel
+def _f_scores(b: Floats) -> Floats:
+    """From the mean precision and recall of the orders that both sides have."""
+    scores = np.zeros(len(b))
+    for i in range(len(b)):
+        precision = recall = orders = 0.0
+        for k in range(0, b.shape[1], 3):
+            if b[i, k] > 0 and b[i, k + 1] > 0:
+                precision += b[i, k + 2] / b[i, k]
+                recall += b[i, k + 2] / b[i, k + 1]
+                orders += 1
+        if precision > 0:
+            precision, recall = precision / orders, recall / orders
+            scores[i] = 100 * ((1 + _BETA_SQUARED) * precision * recall / (_BETA_SQUARED * precision + recall))
+    return scores

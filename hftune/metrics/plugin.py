@@ -1,0 +1,61 @@
+"""A user's own metric: a function of one candidate and its references, named by an entry point."""
+
+import math
+from importlib.metadata import EntryPoint, entry_points
+
+import numpy as np
+
+from hftune.arrays import Floats, Ints
+from hftune.errors import InputError, quoted
+from hftune.metrics.metric import Measured
+from hftune.metrics.text_metric import References, TextMetric
+from hftune.strings import Strings
+
+_GROUP = "hftune.metrics"
+
+
+def plugins() -> dict[str, EntryPoint]:
+    return {point.name.lower().replace("_", "-"): point for point in entry_points(group=_GROUP)}
+
+
+class Plugin(TextMetric):
+    """The corpus score is the mean of the sentences' scores."""
+
+    width = 2
+
+    def __init__(self, references: References, lowercase: bool, name: str) -> None:
+        super().__init__(references, lowercase)
+        self._key, point = name, plugins()[name]
+        self.name, self._place = point.name, point.value
+        self.signature = self._case() + (f"|version:{point.dist.version}" if point.dist else "")
+        try:
+            self._function = point.load()
+        except Exception as error:
+            raise self._error(f"can't be loaded ({error!r})") from error
+        self.sign = -1 if getattr(self._function, "lower_is_better", False) else 1
+
+    def __reduce__(self) -> tuple[type, tuple[object, ...]]:
+        return Plugin, (self.references, self.lowercase, self._key)
+
+    def measure_joined(self, texts: Strings, sentence: Ints) -> Measured:
+        pairs = list(zip(texts, sentence.tolist(), strict=True))
+        found = {pair: self._measure_one(*pair) for pair in dict.fromkeys(pairs)}
+        scores, exact = zip(*map(found.__getitem__, pairs), strict=True)
+        return Measured(np.column_stack([scores, np.ones(len(pairs))]), np.array(exact))
+
+    def scores(self, totals: Floats) -> Floats:
+        return np.asarray(self.sign * totals[:, 0] / np.where(totals[:, 1] > 0, totals[:, 1], 1))
+
+    def _measure_one(self, text: str, sentence: int) -> tuple[float, bool]:
+        lines = [text, *(lines[sentence] for lines in self.references)]
+        text, *references = [line.lower() for line in lines] if self.lowercase else lines
+        try:
+            score = float(self._function(text, references))
+        except Exception as error:
+            raise self._error(f"fails on {quoted(text)}, for id {sentence} ({error!r})") from error
+        if not math.isfinite(score):
+            raise self._error(f"gives {score} for {quoted(text)}, for id {sentence}")
+        return score, text in references
+
+    def _error(self, what: str) -> InputError:
+        return InputError(self._place, f"the metric {self.name} {what}; have it return a number for any text")
