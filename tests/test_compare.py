@@ -73,10 +73,11 @@ def test_runs_on_the_command_line(cli, files):
     scores = [bleu(outputs[f"b{run}"]) for run in (1, 2, 3)]
     assert better["runs"] == pytest.approx(scores)
     assert (better["score"], better["deviation"]) == pytest.approx((statistics.mean(scores), statistics.stdev(scores)))
-    assert (baseline["p_value"], better["system"]) == (None, "b1 to b3")
+    assert (baseline["p_value"], better["system"]) == (None, "b1 (with 2 more)")
     assert cli(line).out.endswith(" over 3 runs; p = 0.005)\n")
     assert (
-        cli("eval --confidence a1 --ref ref --samples 99").out == cli("eval --ref ref a1 --confidence --samples 99").out
+        cli("eval --confidence a1 --ref ref --samples 100").out
+        == cli("eval --ref ref a1 --confidence --samples 100").out
     )
 
 
@@ -94,3 +95,10 @@ def test_runs_on_the_command_line(cli, files):
 def test_what_cannot_be_compared(cli, files, line, parts):
     files(a="x\n", ref="x\n")
     assert cli(f"eval {line} --ref ref").fails_with(*parts)
+
+
+def test_three_sentences_prove_nothing(cli, files):
+    files(ref="a b c\nd e f\ng h i\n", a="a b c\nd e f\ng h i\n", b="a b x\nd e x\ng x x\n")
+    outcome = cli("eval a b --ref ref --metric wer --paired-bs")
+    assert outcome.out.endswith("p = 0.25)\n")
+    assert "only 3 sentences" in outcome.err

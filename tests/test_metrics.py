@@ -87,6 +87,13 @@ def test_a_mixture_subtracts_error_rates(cli, files):
     assert f"before  {0.5 * bleu + chrf - 2 * ter:6.2f}\n  after   150.00" in summary
 
 
+def test_only_the_ratio_of_a_mixtures_weights_matters():
+    config = ROOT / "configs" / "sample.yaml"
+    small, large = (hftune.tune(config=config, metric=f"bleu:{w},wer:{w}", epochs=2) for w in (1 / 64, 64))
+    assert small.improved
+    assert small.text() == large.text()
+
+
 def test_eval_takes_several_metrics(cli, files):
     files(nbest=NBEST, ref=REF, w=BAD_WEIGHTS)
     outputs = hftune.rerank("nbest", "w")
@@ -95,7 +102,7 @@ def test_eval_takes_several_metrics(cli, files):
         " ".join(f"--metric {name}" for name in PEERS),
         [f(outputs, [REF.splitlines()]) for f in PEERS.values()],
     )
-    for what in "out", "out --confidence --samples 9", "--nbest nbest -w w", "--nbest nbest -w w --oracle":
+    for what in "out", "out --confidence --samples 100", "--nbest nbest -w w", "--nbest nbest -w w --oracle":
         scores = [one["score"] for one in json.loads(cli(f"eval {what} --ref ref {flags} --json").out)]
         assert scores[:6] == pytest.approx(expected)
     assert scores[6:] == pytest.approx([100, 100, 100, 0, 0, 0])
@@ -133,7 +140,7 @@ def test_the_loop_keeps_the_lowest_error_rate(files, mode):
 
 
 def test_a_plugin(cli, files, monkeypatch):
-    code = "def gap(text, references):\n    return 10 * abs(len(text) - len(references[0]))\n"
+    code = "def gap(text, references):\n    print(1)\n    return 10 * abs(len(text) - len(references[0]))\n"
     files(
         nbest=NBEST,
         ref=REF,
@@ -144,7 +151,8 @@ def test_a_plugin(cli, files, monkeypatch):
     Path("mine-1.2.dist-info/METADATA").write_text("Name: mine\nVersion: 1.2\n")
     Path("mine-1.2.dist-info/entry_points.txt").write_text("[hftune.metrics]\nlength_gap = mine:gap\nbad = mine:bad\n")
     monkeypatch.syspath_prepend(Path.cwd())
-    summary = cli("tune --nbest nbest --ref ref --init w --metric length_gap").err
+    _, weights, summary = cli("tune --nbest nbest --ref ref --init w --metric length_gap")
+    assert weights.startswith("LM= ")
     assert (
         "length_gap on the tuning data (nrefs:1|case:mixed|version:1.2)\n  before   30.00\n  after     0.00" in summary
     )

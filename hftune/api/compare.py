@@ -8,13 +8,14 @@ import numpy as np
 from hftune.api.evaluate import Metrics, measure_output, scoring_configs
 from hftune.api.inputs import References, Text, load_references, load_text
 from hftune.config import Config
-from hftune.errors import InputError, counted
+from hftune.errors import InputError, counted, log
 from hftune.formats.segments import Segments
 from hftune.metrics import significance
 
 Test = Literal["bootstrap", "randomisation"]
 
-MAX_SAMPLES = 1_000_000
+_SAMPLES = range(100, 1_000_001)
+_FEW_SENTENCES = 30
 _TESTS = {"bootstrap": significance.paired_bootstrap, "randomisation": significance.approximate_randomisation}
 
 
@@ -52,6 +53,8 @@ def compare(
     configs, references = scoring_configs(metric, tokenize, lowercase), load_references(ref)
     texts = [load_text(output, "output") for output in outputs]
     by_metric = [_compare(texts, references, config, runs, test, samples, seed) for config in configs]
+    if (count := references[0].without_padding()) < _FEW_SENTENCES:
+        log.warning(f"with only {counted(count, 'sentence')}, intervals are too narrow; trust randomisation's p alone")
     return [comparison for of_system in zip(*by_metric, strict=True) for comparison in of_system]
 
 
@@ -94,10 +97,10 @@ def _check(outputs: int, runs: int, test: str | None, samples: int, seed: int) -
     if test and test not in _TESTS:
         raise InputError("test", f"can't be {test!r}; choose from {', '.join(_TESTS)}")
     if test and outputs == runs:
-        raise InputError("test", "there is one system; name the baseline's output, and then those to compare with it")
-    if not 1 <= samples <= MAX_SAMPLES or seed < 0:
-        raise InputError("samples", f"give from 1 to {MAX_SAMPLES:,} of them, and a seed of 0 or more")
+        raise InputError("outputs", "a paired test needs more than one system; name the baseline, and then the others")
+    if samples not in _SAMPLES or seed < 0:
+        raise InputError("samples", f"give from {_SAMPLES[0]} to {_SAMPLES[-1]:,} of them, and a seed of 0 or more")
 
 
 def _label(runs: list[Segments]) -> str:
-    return runs[0].source if len(runs) == 1 else f"{runs[0].source} to {runs[-1].source}"
+    return runs[0].source if len(runs) == 1 else f"{runs[0].source} (with {len(runs) - 1} more)"

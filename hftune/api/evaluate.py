@@ -20,9 +20,10 @@ from hftune.api.rerank import choose, in_order
 from hftune.api.scoring import make_metric, measure, metric_for_ids
 from hftune.arrays import Floats
 from hftune.config import Config
-from hftune.errors import InputError
+from hftune.errors import InputError, log
 from hftune.formats.segments import Segments
 from hftune.formats.weights.vector import WeightVector
+from hftune.metrics.choice import parse_metric
 from hftune.metrics.metric import Metric, reported_score
 from hftune.settings import Setting, keyword_settings, make_config
 from hftune.strings import Strings
@@ -91,7 +92,10 @@ def evaluate_nbest(
 def scoring_configs(metric: Metrics, tokenize: str, lowercase: bool) -> list[Config]:
     options = make_config(keyword_settings({"tokenize": tokenize, "lowercase": lowercase}, "options"))
     names = [metric] if isinstance(metric, str) else metric or [options.metric]
-    return [replace(options, metric=make_config([Setting("metric", name, "options")]).metric) for name in names]
+    configs = [replace(options, metric=make_config([Setting("metric", name, "options")]).metric) for name in names]
+    if options.tokenize != Config().tokenize and not any("bleu" in parse_metric(one.metric) for one in configs):
+        log.warning("tokenize has no effect, as it is BLEU's")
+    return configs
 
 
 def _score_texts(metric: Metric, texts: list[str], system: str) -> Score:

@@ -10,6 +10,7 @@ from typing import Any
 import click
 
 from hftune.cli import options
+from hftune.metrics import METRICS
 
 
 class _EvalCommand(options.FilesCommand):
@@ -83,6 +84,8 @@ def eval_command(
     """
     if not ref:
         raise click.UsageError("Name the references with --ref.")
+    for name in (name for name in hyp if name.lower() in METRICS and not os.path.exists(name)):
+        raise click.UsageError(f"Repeat the flag for each metric: --metric {name}.")
     if nbest and forests:
         raise click.UsageError("Give either --nbest or --forests, not both.")
     if (nbest or forests) and hyp:

@@ -14,8 +14,9 @@ from hftune.metrics.text_metric import References
 def parse_metric(text: str) -> dict[str, float]:
     """Each part's weight. A ValueError gives the remedy."""
     parts: dict[str, float] = {}
-    for part in text.split(","):
+    for part in text.strip(", ").split(","):
         name, colon, number = map(str.strip, part.partition(":"))
+        name = {"chrf2": "chrf", "chrf2++": "chrf++"}.get(name, name)  # as they are printed
         if name not in METRICS and name not in plugins():
             raise ValueError(f"choose from {', '.join([*METRICS, *plugins()])}, or mix them, as in bleu:0.7,chrf:0.3")
         try:

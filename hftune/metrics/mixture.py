@@ -16,7 +16,7 @@ class Mixture(TextMetric):
 
     def __init__(self, references: References, parts: Sequence[Metric], weights: Sequence[float]) -> None:
         super().__init__(references, lowercase=False)
-        self._parts, self._weights = parts, weights
+        self._parts, self._weights, self.scale = parts, weights, 100 * sum(weights)
         terms = [f"{part.sign * weight:+g}*{part.name}" for part, weight in zip(parts, weights, strict=True)]
         self.name = "".join(terms).removeprefix("+")
         self.signature = "|".join(f"{part.name}({part.signature})" for part in parts)

@@ -1,6 +1,8 @@
 """A user's own metric: a function of one candidate and its references, named by an entry point."""
 
-import math
+import contextlib
+import sys
+import threading
 from importlib.metadata import EntryPoint, entry_points
 
 import numpy as np
@@ -12,6 +14,8 @@ from hftune.metrics.text_metric import References, TextMetric
 from hftune.strings import Strings
 
 _GROUP = "hftune.metrics"
+_LARGEST = 1e100
+_ONE_AT_A_TIME = threading.Lock()
 
 
 def plugins() -> dict[str, EntryPoint]:
@@ -29,9 +33,10 @@ class Plugin(TextMetric):
         self.name, self._place = point.name, point.value
         self.signature = self._case() + (f"|version:{point.dist.version}" if point.dist else "")
         try:
-            self._function = point.load()
+            with _ONE_AT_A_TIME, contextlib.redirect_stdout(sys.stderr):
+                self._function = point.load()
         except Exception as error:
-            raise self._error(f"can't be loaded ({error!r})") from error
+            raise self._error(f"can't be loaded ({error!r})", "install it and its needs beside hftune") from error
         self.sign = -1 if getattr(self._function, "lower_is_better", False) else 1
 
     def __reduce__(self) -> tuple[type, tuple[object, ...]]:
@@ -39,7 +44,8 @@ class Plugin(TextMetric):
 
     def measure_joined(self, texts: Strings, sentence: Ints) -> Measured:
         pairs = list(zip(texts, sentence.tolist(), strict=True))
-        found = {pair: self._measure_one(*pair) for pair in dict.fromkeys(pairs)}
+        with _ONE_AT_A_TIME, contextlib.redirect_stdout(sys.stderr):  # stdout is for results
+            found = {pair: self._measure_one(*pair) for pair in dict.fromkeys(pairs)}
         scores, exact = zip(*map(found.__getitem__, pairs), strict=True)
         return Measured(np.column_stack([scores, np.ones(len(pairs))]), np.array(exact))
 
@@ -53,9 +59,9 @@ class Plugin(TextMetric):
             score = float(self._function(text, references))
         except Exception as error:
             raise self._error(f"fails on {quoted(text)}, for id {sentence} ({error!r})") from error
-        if not math.isfinite(score):
+        if not abs(score) <= _LARGEST:
             raise self._error(f"gives {score} for {quoted(text)}, for id {sentence}")
         return score, text in references
 
-    def _error(self, what: str) -> InputError:
-        return InputError(self._place, f"the metric {self.name} {what}; have it return a number for any text")
+    def _error(self, what: str, remedy: str = "have it return a number for any text") -> InputError:
+        return InputError(self._place, f"the metric {self.name} {what}; {remedy}")

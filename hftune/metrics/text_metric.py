@@ -22,6 +22,7 @@ class TextMetric(ABC):
     signature: str
     width: int
     sign = 1
+    scale = 100.0  # of the scores
 
     def __init__(self, references: References, lowercase: bool) -> None:
         self.references, self.lowercase = references, lowercase
@@ -67,7 +68,9 @@ class ScoreGain:
     def __call__(self, stats: Floats) -> Floats:
         document, sentences = self.o[:-1], self.o.item(-1)
         scores = self._metric.scores(np.vstack([stats + document, document]))
-        return np.asarray((sentences + 1) * self._metric.mean_reference_length / 100 * (scores[:-1] - scores[-1]))
+        return np.asarray(
+            (sentences + 1) * self._metric.mean_reference_length / self._metric.scale * (scores[:-1] - scores[-1])
+        )
 
     def observe(self, stats: Floats) -> None:
         self.observed += 1
