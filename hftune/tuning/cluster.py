@@ -23,7 +23,7 @@ from hftune.learners.working_set import Constraints
 from hftune.tuning.workers import Inbox, Job, R, Result
 
 _CONNECT_SECONDS = 10
-_POLL = 0.002
+_POLL = 0.005
 
 
 class _ClusterMailbox(Inbox):
@@ -106,10 +106,11 @@ class ClusterWorkers(Generic[R]):
             for future in done:
                 if future.status in ("error", "cancelled"):
                     future.result()
+            started = time.monotonic()
             self._relay()
             if len(done) == len(futures):
                 return
-            time.sleep(_POLL)
+            time.sleep(_POLL + 2 * (time.monotonic() - started))  # so that the workers, too, get to the scheduler
 
     def _relay(self) -> None:
         if self._queues and (sent := self._queues[-1].get(batch=True)):
