@@ -30,7 +30,7 @@ all: $(scores)
 	  for algo in start $(ALGOS); do \
 	    for seed in $(SEEDS); do \
 	      if [ $$algo = start ]; then cat $(OUT)/start.score; else cat $(OUT)/$$algo.$$seed.score; fi; \
-	    done | sed 's/.* = \([0-9.]*\) [0-9.]*\/.*/\1/' | LC_ALL=C awk -v algo=$$algo \
+	    done | sed 's/^[^=]* = \([-0-9.]*\).*/\1/' | LC_ALL=C awk -v algo=$$algo \
 	      '{ row = row "\t" $$1; sum += $$1 } END { printf "%s%s\t%.2f\n", algo, row, sum / NR }'; \
 	  done; } > $(OUT)/table.tmp
 	@mv $(OUT)/table.tmp $(OUT)/table.tsv && cat $(OUT)/table.tsv
