@@ -1,7 +1,7 @@
 """Comparing systems: confidence intervals, significance tests, and the spread over tuning runs."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, get_args
 
 import numpy as np
 
@@ -11,12 +11,13 @@ from hftune.config import Config
 from hftune.errors import InputError, counted, log
 from hftune.formats.segments import Segments
 from hftune.metrics import significance
+from hftune.metrics.metric import as_reported
 
 Test = Literal["bootstrap", "randomisation"]
 
 _SAMPLES = range(100, 1_000_001)
 _FEW_SENTENCES = 30
-_TESTS = {"bootstrap": significance.paired_bootstrap, "randomisation": significance.approximate_randomisation}
+_TESTS = get_args(Test)
 
 
 @dataclass(frozen=True)
@@ -72,10 +73,16 @@ def _compare(
     scorer, count = measured[0][0], max(len(stats) for _, stats in measured)
     padded = [np.pad(stats, [(0, count - len(stats)), (0, 0)]) for _, stats in measured]
     systems, comparisons = np.reshape(padded, (len(texts) // runs, runs, count, -1)), []
+    resampled = [significance.bootstrap(scorer, system, samples, seed) for system in systems]
+
+    def p_value(i: int) -> float:
+        if test == "bootstrap":
+            return significance.paired_bootstrap(scorer, systems[0], systems[i], resampled[i] - resampled[0])
+        return significance.approximate_randomisation(scorer, systems[0], systems[i], samples, seed)
+
     for i, system in enumerate(systems):
-        scores = scorer.sign * significance.run_scores(scorer, system) + 0.0
-        resampled = scorer.sign * significance.bootstrap(scorer, system, samples, seed) + 0.0
-        low, high = np.percentile(resampled, [2.5, 97.5]).tolist()
+        scores = as_reported(scorer, significance.run_scores(scorer, system))
+        low, high = np.percentile(as_reported(scorer, resampled[i]), [2.5, 97.5]).tolist()
         comparisons.append(
             Comparison(
                 name=scorer.name,
@@ -85,7 +92,7 @@ def _compare(
                 runs=scores.tolist(),
                 deviation=float(scores.std(ddof=1)) if runs > 1 else None,
                 interval=(low, high),
-                p_value=_TESTS[test](scorer, systems[0], system, samples, seed) if test and i else None,
+                p_value=p_value(i) if test and i else None,
             )
         )
     return comparisons

@@ -10,7 +10,7 @@ from hftune.errors import log
 from hftune.formats.files import FilePath, write_files
 from hftune.formats.weights import no_weights
 from hftune.formats.weights.base import Values, Weights
-from hftune.metrics.metric import corpus_score
+from hftune.metrics.metric import as_reported, corpus_score
 from hftune.spaces.features import FeatureNames
 from hftune.tuning.run_folder import Iteration
 
@@ -81,18 +81,18 @@ def tune_result(
     loop: Loop | None = None,
 ) -> TuneResult:
     """In `before` and `after`, higher is better."""
-    oracles = data.oracle(w)
-    oracle, sign = max(before, after, corpus_score(data.metric, oracles)), data.metric.sign
-    if oracle < _HOPELESS.get(data.metric.name, -math.inf):
-        log.warning(f"even the oracle scores {sign * oracle:.2f}; check that the references go with these lists")
+    metric, oracles = data.metric, data.oracle(w)
+    oracle = max(before, after, corpus_score(metric, oracles))
+    if oracle < _HOPELESS.get(metric.name, -math.inf):
+        log.warning(f"even the oracle scores {metric.sign * oracle:.2f}; check that the references go with these lists")
     return TuneResult(
         algo=algo,
-        metric=data.metric.name,
-        signature=data.metric.signature,
-        before=sign * before + 0.0,  # adding zero turns -0 into 0
-        after=sign * after + 0.0,
-        oracle=sign * oracle + 0.0,
-        lower_is_better=sign < 0,
+        metric=metric.name,
+        signature=metric.signature,
+        before=as_reported(metric, before),
+        after=as_reported(metric, after),
+        oracle=as_reported(metric, oracle),
+        lower_is_better=metric.sign < 0,
         improved=improved,
         n_sentences=len(oracles),
         n_candidates=data.size if isinstance(data, MeasuredLists) else None,

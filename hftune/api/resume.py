@@ -27,7 +27,7 @@ def input_digests(config: Config, sets: Sequence[DecodingSet], init: Weights | N
 
     def file_digest(path: str) -> str:
         if not os.path.isfile(path):
-            raise InputError(path, "this is no file; the loop reads its lists again in each iteration, so save them")
+            raise InputError(path, "this is no file; a resumed run reads its lists again, so save them")
         with open(path, "rb") as file:
             return hashlib.file_digest(file, "sha256").hexdigest()
 

@@ -5,7 +5,7 @@ import shutil
 import subprocess
 import tempfile
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -118,12 +118,7 @@ def _check_sentences(ids: Ints, shard: Shard, log: Path) -> None:
     if len(ids) and ids.max() >= end:
         cause = f"it got {given}, but wrote id {ids.max() - shard.first}"
         raise failure(f"{cause}; have it read {{input}} or stdin, and number the lines from 0", log)
-    if missing := list(_missing_lines(set(ids.tolist()), shard)):
-        cause = (
-            f"it got {given}, but wrote candidates for {len(set(ids.tolist()))}, and none for line {listed(missing)}"
-        )
+    found = set(ids.tolist())
+    if missing := [s + 1 for s, line in enumerate(shard.lines, shard.first) if s not in found and line.strip()]:
+        cause = f"it got {given}, but wrote candidates for {len(found)}, and none for line {listed(missing)}"
         raise failure(f"{cause} of the input; have it translate every line", log)
-
-
-def _missing_lines(ids: set[int], shard: Shard) -> Iterator[int]:
-    return (s + 1 for s, line in enumerate(shard.lines, shard.first) if s not in ids and line.strip())

@@ -1,11 +1,12 @@
 """What learners and commands need from a metric. Statistics are rows of floats that add over sentences."""
 
-from typing import Literal, NamedTuple, Protocol
+from typing import Literal, NamedTuple, Protocol, TypeVar
 
 from hftune.arrays import Bools, Floats, Ints
 from hftune.strings import Strings
 
 GainKind = Literal["document", "background", "sentence"]
+Scores = TypeVar("Scores", float, Floats)
 
 
 class Measured(NamedTuple):
@@ -62,4 +63,9 @@ def corpus_score(metric: Metric, stats: Floats) -> float:
 
 
 def reported_score(metric: Metric, stats: Floats) -> float:
-    return metric.sign * corpus_score(metric, stats) + 0.0  # adding zero turns -0 into 0
+    return as_reported(metric, corpus_score(metric, stats))
+
+
+def as_reported(metric: Metric, score: Scores) -> Scores:
+    """With the sign that people know. Adding zero turns -0 into 0."""
+    return metric.sign * score + 0.0

@@ -6,7 +6,7 @@ from itertools import pairwise
 import numpy as np
 
 from hftune.arrays import Floats, Ints, offsets
-from hftune.metrics.metric import Measured, Metric
+from hftune.metrics.metric import Measured, Metric, as_reported
 from hftune.metrics.text_metric import References, TextMetric
 from hftune.strings import Strings
 
@@ -33,7 +33,7 @@ class Mixture(TextMetric):
 
     def details(self, total: Floats) -> str:
         scores = zip(self._parts, self._part_scores(total[None]), strict=True)
-        return f"({' '.join(f'{part.name} = {part.sign * score[0] + 0:.2f}' for part, score in scores)})"
+        return f"({' '.join(f'{part.name} = {as_reported(part, score)[0]:.2f}' for part, score in scores)})"
 
     def _part_scores(self, totals: Floats) -> list[Floats]:
         return [part.scores(totals[:, at].copy()) for part, at in zip(self._parts, self._columns, strict=True)]

@@ -30,13 +30,12 @@ def bootstrap(metric: Metric, system: Floats, samples: int, seed: int) -> Floats
     return np.concatenate([_mean_scores(metric, counts(size) @ system) for size in _blocks(samples, n)])
 
 
-def paired_bootstrap(metric: Metric, baseline: Floats, system: Floats, samples: int, seed: int) -> float:
-    """The two-sided p-value, from the resamples' differences shifted to a mean of 0.
+def paired_bootstrap(metric: Metric, baseline: Floats, system: Floats, differences: Floats) -> float:
+    """The two-sided p-value, from the differences of their `bootstrap` scores shifted to a mean of 0.
 
     Resampling a handful of sentences is overconfident, so it is at least the chance that all which differ agree.
     """
     differing = int(np.count_nonzero((system != baseline).any(axis=(0, 2))))
-    differences = bootstrap(metric, system, samples, seed) - bootstrap(metric, baseline, samples, seed)
     p = _p_value(differences - differences.mean(), _difference(metric, baseline, system))
     return max(p, min(1.0, 2.0 ** (1 - differing)))
 

@@ -42,9 +42,7 @@ class OnlineTeam:
         """The decoder's weights after one more epoch. The learners' states come from `before`, and go to `after`."""
         states = [self._team.learner.begin(task) for _ in self.logs]
         stretch = _restore(states, before, units.stretch) if before else units.stretch
-        model = Model(
-            sources, task.metric, names, units.moves, units.factor(mean(states)), units.for_decoder(task.start)
-        )
+        model = Model(sources, task.metric, names, units.moves, units.factor(mean(states)), units.given)
         orders = self._team.shares(len(sources), task.rng)
         states = self._team.epoch(self._workers, partial(LiveDecoder.spaces, model=model), orders, states)
         _save(states, stretch, after)

@@ -22,7 +22,7 @@ class Units:
 
     def __init__(self, pool: TuningSet, start: Floats, scale: bool, sparse_rate: float, fixed: Bools) -> None:
         spreads = pool.feature_spreads()
-        self._pool, self._given, self._varies = pool, start, spreads > 1 / MAX_VALUE
+        self._pool, self.given, self._varies = pool, start, spreads > 1 / MAX_VALUE
         self.moves = moves = self._varies & ~fixed
         self._anchors = np.flatnonzero(self._varies & fixed & (start != 0))
         self.rates, self.stretch, self._spread = moves.astype(np.float64), 1.0, 0.0
@@ -31,14 +31,14 @@ class Units:
             self.stretch, self._spread = start_stretch(pool, start), pool.score_spread(start)
 
     def start(self) -> Floats:
-        return self.stretch * self._given * self._varies
+        return self.stretch * self.given * self._varies
 
     def factor(self, w: Floats) -> float:
         """What brings w back to the size of the start, for which the decoder's beam and fixed weights were set."""
         if len(self._anchors):
-            return float(self._given[self._anchors[0]] / w[self._anchors[0]])
+            return float(self.given[self._anchors[0]] / w[self._anchors[0]])
         spread = self._pool.score_spread(w) if self._spread else 0.0
         return self._spread / spread if spread else 1.0
 
     def for_decoder(self, w: Floats) -> Floats:
-        return np.where(self.moves, w * self.factor(w), self._given)
+        return np.where(self.moves, w * self.factor(w), self.given)
