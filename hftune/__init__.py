@@ -9,39 +9,52 @@ if TYPE_CHECKING:
     from hftune.api.compare import Comparison, compare
     from hftune.api.decode import decode_nbest
     from hftune.api.evaluate import Score, evaluate, evaluate_nbest
-    from hftune.api.inputs import Forests
-    from hftune.api.rerank import rerank, rescore
+    from hftune.api.inputs import Forests, Lists
+    from hftune.api.learn import Epoch, Output, SearchSpace, learn
+    from hftune.api.rerank import rerank, rerank_by_id, rescore
     from hftune.api.result import TuneResult
     from hftune.api.tune import tune
     from hftune.spaces.nbest import NBest
 
 __all__ = [
     "Comparison",
+    "Epoch",
     "Forests",
     "InputError",
+    "Lists",
     "NBest",
+    "Output",
     "Score",
+    "SearchSpace",
     "TuneResult",
     "compare",
     "decode_nbest",
     "evaluate",
     "evaluate_nbest",
+    "learn",
     "rerank",
+    "rerank_by_id",
     "rescore",
     "tune",
 ]
 
 _HOMES = {
     "Comparison": "api.compare",
+    "Epoch": "api.learn",
     "Forests": "api.inputs",
+    "Lists": "api.inputs",
     "NBest": "spaces.nbest",
+    "Output": "api.learn",
     "Score": "api.evaluate",
+    "SearchSpace": "api.learn",
     "TuneResult": "api.result",
     "compare": "api.compare",
     "decode_nbest": "api.decode",
     "evaluate": "api.evaluate",
     "evaluate_nbest": "api.evaluate",
+    "learn": "api.learn",
     "rerank": "api.rerank",
+    "rerank_by_id": "api.rerank",
     "rescore": "api.rerank",
     "tune": "api.tune",
 }

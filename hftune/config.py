@@ -9,17 +9,23 @@ from msgspec import Meta, Struct
 
 from hftune.decoders.settings import Decoder
 from hftune.errors import InputError, counted
+from hftune.formats.lists.fields import Fields
 from hftune.learners import ALGORITHMS
 from hftune.learners.arow import Arow
 from hftune.learners.batch_mira import BatchMira
 from hftune.learners.learner import Learner, NonNegative, Positive
+from hftune.learners.limits import Penalty
 from hftune.learners.mert import Mert
 from hftune.learners.mira import Mira
 from hftune.learners.online import OnlineLearner
 from hftune.learners.perceptron import Perceptron
+from hftune.learners.pro import Pro
+from hftune.learners.ranksvm import RankSvm
 from hftune.learners.risk import Risk
 from hftune.learners.sgd import Sgd
+from hftune.metrics.choice import supplied_parts
 from hftune.spaces.forest.space import Method
+from hftune.spaces.kernel_model import Finite
 from hftune.tuning.convergence import Stopping
 from hftune.tuning.parallel import ParallelLearner, Scheme, Team
 from hftune.tuning.train import Schedule
@@ -28,7 +34,7 @@ _Count = Annotated[int, Meta(ge=1, le=1_000_000)]
 _ITERATIONS = 10
 
 PATHS = (
-    *("nbest", "forests", "features", "scores", "words", "ref", "init", "output", "work_dir"),
+    *("nbest", "forests", "features", "scores", "words", "column", "ref", "init", "output", "work_dir"),
     *("decoder.input", "decoder.folder", "held_out.input", "held_out.ref"),
 )
 # These may change when a run is resumed: they decide how far or how fast it goes, but not what an iteration finds.
@@ -46,6 +52,10 @@ class Config(Struct, frozen=True, kw_only=True, rename={"batch_mira": "batch-mir
     features: tuple[str, ...] = ()
     scores: tuple[str, ...] = ()
     words: str | None = None
+    per_sentence: _Count | None = None
+    field: Fields = Fields()
+    column: dict[str, tuple[str, ...]] = {}
+    derive: tuple[str, ...] = ()
     ref: tuple[str, ...] = ()
     init: str | None = None
     output: str | None = None
@@ -59,6 +69,10 @@ class Config(Struct, frozen=True, kw_only=True, rename={"batch_mira": "batch-mir
     scale: bool = True
     sparse_rate: NonNegative = 0.25
     fixed: tuple[str, ...] = ()
+    nonnegative: tuple[str, ...] = ()
+    bounds: dict[str, tuple[Finite | None, Finite | None]] = {}
+    l1: NonNegative = 0.0
+    l2: NonNegative = 0.0
     search: Method = "rerank"
     search_k: _Count = 100
     workers: Annotated[int, Meta(ge=1, le=200)] = 1
@@ -79,6 +93,8 @@ class Config(Struct, frozen=True, kw_only=True, rename={"batch_mira": "batch-mir
     arow: Arow = Arow()
     risk: Risk = Risk()
     mert: Mert = Mert()
+    pro: Pro = Pro()
+    ranksvm: RankSvm = RankSvm()
 
     @property
     def learner(self) -> Learner:
@@ -95,6 +111,10 @@ class Config(Struct, frozen=True, kw_only=True, rename={"batch_mira": "batch-mir
         return learner
 
     @property
+    def has_kernel(self) -> bool:
+        return self.algo == "ranksvm" and self.ranksvm.kernel != "linear"
+
+    @property
     def stopping(self) -> Stopping:
         if self.decoder.online and self.epochs:  # the first iteration only scores the start
             most = min(self.epochs + 1, self.iterations or self.epochs + 1)
@@ -103,7 +123,7 @@ class Config(Struct, frozen=True, kw_only=True, rename={"batch_mira": "batch-mir
 
     def schedule(self, progress: bool = False) -> Schedule:
         jobs = self.jobs or os.cpu_count() or 1
-        return Schedule(self.epochs, self.seed, jobs, self.scale, self.sparse_rate, progress)
+        return Schedule(self.epochs, self.seed, jobs, self.scale, self.sparse_rate, progress, Penalty(self.l1, self.l2))
 
     def run_settings(self) -> dict[str, object]:
         """Those that a resumed run must share with its beginning."""
@@ -133,11 +153,28 @@ class Config(Struct, frozen=True, kw_only=True, rename={"batch_mira": "batch-mir
             "`features` and `scores` stand for both candidates and references; give only them",
         )
         yield self.scores and self.metric != "bleu", "scores.dat is read for BLEU alone; give the lists and references"
-        yield self.algo == "mert" and decoder.online, f"mert can't learn a sentence at a time; {online}"
+        is_batch, in_lists = not isinstance(self._chosen, OnlineLearner), not (decoder.is_given or self.forests)
+        yield is_batch and decoder.online, f"{self.algo} can't learn a sentence at a time; {online}"
+        yield is_batch and (self.workers > 1 or self.scheduler), f"{self.algo} has no workers; use --jobs, or {online}"
         yield (
-            self.algo == "mert" and (self.workers > 1 or self.scheduler),
-            f"mert has no workers; use --jobs, or {online}",
+            self.algo == "mert" and (self.l1 or self.l2),
+            "mert sees no size in weights for l1 or l2 to limit; choose another learner",
         )
+        yield (
+            self.has_kernel and not in_lists,
+            "a kernel model has no weight for each feature, which a decoder or a forest's search needs; "
+            "tune it on n-best lists, or set ranksvm.kernel=linear",
+        )
+        yield (
+            self.has_kernel and (self.fixed or self.nonnegative or self.bounds or self.l1),
+            "a kernel model has no weight for each feature to fix, bound or drive to 0; set ranksvm.kernel=linear",
+        )
+        yield (
+            (self.column or self.derive or supplied_parts(self.metric)) and (not in_lists or self.features),
+            "columns, derived features and supplied scores belong to stored n-best lists; give those, or drop them",
+        )
+        for name, (low, high) in self.bounds.items():
+            yield low is not None and high is not None and low > high, f"bounds.{name} is empty; put the lower first"
         yield (
             self.parallel == "async" and not isinstance(self._chosen, Mira),
             f"async workers share working sets, and {self.algo} has none; choose mira or arow",

@@ -4,7 +4,7 @@ import difflib
 import glob
 import os
 from collections.abc import Iterable, Iterator, Mapping
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, get_args
 
 import msgspec
 import numpy as np
@@ -18,11 +18,15 @@ from hftune.formats.yaml_text import compose_mapping, mapping_items
 from hftune.learners import ALGORITHMS
 from hftune.metrics import TOKENIZERS
 from hftune.metrics.choice import parse_metric
+from hftune.spaces.kernel_model import Finite
 
 _TYPES: dict[str, Any] = {key: kind for key, kind, _ in flattened(Config())}
 _SPELLINGS = {key.replace("-", "_"): key for key in _TYPES}
 _CANDIDATES = ("nbest", "forests")
-_VERBATIM = (*PATHS, "fixed", "scheduler", "decoder.command")
+_FIELDS = [key for key in _TYPES if key.startswith("field.")]
+_VERBATIM = (*PATHS, *_FIELDS, "fixed", "nonnegative", "derive", "metric", "scheduler", "decoder.command")
+_BY_NAME = ("column", "bounds")  # sections whose keys are the user's own
+_TYPES |= {key: get_args(_TYPES[key])[1] for key in _BY_NAME}
 _LOOP_ONLY = ("work_dir", "iterations", "patience", "min_gain", "step", "window")
 _CHOICES = {"algo": ALGORITHMS, "tokenize": TOKENIZERS}
 _WORDS = {"yes": "true", "on": "true", "no": "false", "off": "false"}
@@ -47,7 +51,7 @@ def read_settings(path: FilePath) -> Iterator[Setting]:
             seen.add(name)
             parts = value.value if isinstance(value, yaml.SequenceNode) else [value]
             texts = [_text(part, name, source, inner_line) for part in parts]
-            texts = [_beside(path, text) for text in texts] if name in PATHS else texts
+            texts = [_beside(path, text) for text in texts] if _general(name) in PATHS else texts
             if value.tag != "tag:yaml.org,2002:null":
                 yield Setting(name, texts if isinstance(value, yaml.SequenceNode) else texts[0], source, inner_line)
     if not seen.isdisjoint(["decoder.command", "decoder.preset"]) and "decoder.folder" not in seen:
@@ -85,10 +89,10 @@ def make_config(settings: Iterable[Setting]) -> Config:
     typed_in = []  # a file may serve several learners, but a flag is meant for this run
     for setting in settings:
         key = _spelled(setting.key)
-        if key not in _TYPES:
-            raise InputError(setting.source, _unknown(setting.key), setting.line)
-        section, _, name = key.rpartition(".")
-        (tree.setdefault(section, {}) if section else tree)[name] = _converted(key, setting)
+        if _general(key) not in _TYPES or key in _BY_NAME:
+            raise InputError(setting.source, _unknown(key), setting.line)
+        section, name = key.split(".", 1) if "." in key else ("", key)
+        (tree.setdefault(section, {}) if section else tree)[name] = _converted(_general(key), setting)
         typed_in += [key] if setting.line is None else []
     if {*_CANDIDATES} <= tree.keys():  # a flag for one overrides a file's other
         given = [key for key in _CANDIDATES if key in typed_in]
@@ -107,7 +111,8 @@ def make_config(settings: Iterable[Setting]) -> Config:
 
 def _without_effect(key: str, config: Config) -> str | None:
     section = key.rpartition(".")[0]
-    if (section in ALGORITHMS and section != config.algo) or (key, config.algo) == ("epochs", "mert"):
+    has_no_epochs = key == "epochs" and config.algo in ("mert", "pro", "ranksvm")
+    if (section in ALGORITHMS and section != config.algo) or has_no_epochs:
         return f"the learner is {config.algo}"
     if key == "tokenize" and "bleu" not in parse_metric(config.metric):
         return f"it is BLEU's, and the metric is {config.metric}"
@@ -121,6 +126,8 @@ def _converted(key: str, setting: Setting) -> object:
     value = value.item() if isinstance(value, np.generic) else value
     if (key, value) == ("output", "-"):
         return None
+    if key == "bounds":
+        return _bounds(value, setting)
     if key in _VERBATIM:
         value = _as_list(value) if _TYPES[key] == tuple[str, ...] and isinstance(value, str) else value
         value = (
@@ -132,7 +139,7 @@ def _converted(key: str, setting: Setting) -> object:
         value = value.strip().lower()
         value = _WORDS.get(value, value) if _TYPES[key] is bool else value.replace("_", "-")
     if key == "metric":
-        return _metric(",".join(map(str, value)).lower() if isinstance(value, list | tuple) else str(value), setting)
+        return _metric(",".join(map(str, value)) if isinstance(value, list | tuple) else str(value), setting)
     try:
         if key in _CHOICES and value not in _CHOICES[key]:
             raise msgspec.ValidationError(f"choose from {', '.join(_CHOICES[key])}")
@@ -159,6 +166,20 @@ def _metric(text: str, setting: Setting) -> str:
     return ",".join(name if len(parts) == 1 else f"{name}:{weight!r}" for name, weight in parts.items())
 
 
+def _bounds(value: object, setting: Setting) -> list[float | None]:
+    """An open end is null, infinite or left blank."""
+    ends = value.strip(" []()").split(",") if isinstance(value, str) else value
+    try:
+        low, high = (str(end).strip().lower() for end in ends)  # type: ignore[attr-defined]
+        return [
+            None if end in ("", "~", "null", "none", *infinite) else msgspec.convert(float(end), Finite)
+            for end, infinite in ((low, ("-inf", "-.inf")), (high, ("inf", "+inf", ".inf", "+.inf")))
+        ]
+    except (TypeError, ValueError, msgspec.ValidationError):
+        message = f"{setting.key} can't be {quoted(str(value))}; give two ends, as in [0, 2] or [-inf, 0]"
+        raise InputError(setting.source, message, setting.line) from None
+
+
 def _as_list(text: str) -> list[str]:
     """`--set` takes a list as a config does, in brackets."""
     is_list = text.startswith("[") and text.endswith("]") and not os.path.exists(text)
@@ -175,10 +196,20 @@ def _number(value: object) -> object:
 
 def _spelled(key: str) -> str:
     """The key as `Config` spells it, whatever its letter case and its choice of `-` or `_`."""
+    section, dot, name = key.strip().partition(".")
+    if dot and section.lower() in _BY_NAME:
+        return f"{section.lower()}.{name}"
     return _SPELLINGS.get(key.strip().lower().replace("-", "_"), key)
 
 
+def _general(key: str) -> str:
+    """`bounds` for `bounds.lm`."""
+    return section if (section := key.partition(".")[0]) in _BY_NAME else key
+
+
 def _unknown(key: str) -> str:
+    if key in _BY_NAME:
+        return f"{key} is a section with a key for each feature; set {key}.NAME"
     if key.startswith("metric."):
         return "metric is no section; write a mixture as `metric: bleu:0.7,chrf:0.3`"
     if inner := [known for known in _TYPES if known.startswith(f"{key}.")]:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hftune.api.inputs import Forests
-from hftune.api.scoring import make_metric
+from hftune.api.references import Sentences, make_metric
 from hftune.config import Config
 from hftune.decoders.batch import forest_shards
 from hftune.decoders.command import placeholders
@@ -47,7 +47,7 @@ class DecodingSet:
     def load(name: str, key: str, path: str | None, references: list[Segments], config: Config) -> "DecodingSet":
         source = read_source(config.decoder, path, key)
         count = min(len(source.lines), max(source.without_padding(), references[0].without_padding()))
-        metric = make_metric(config, references, count, source.source)
+        metric = make_metric(config, references, Sentences(source.source, count))
         return DecodingSet(name, source._replace(lines=source.lines[:count]), references, metric, config.decoder)
 
     def output(self, folder: Path) -> Path:

@@ -1,5 +1,6 @@
 """Scoring outputs, lists or forests against references."""
 
+import dataclasses
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -7,25 +8,31 @@ import numpy as np
 from msgspec.structs import replace
 
 from hftune.api.inputs import (
-    AnyWeights,
+    AnyModel,
     Candidates,
     Forests,
+    Model,
     References,
     Text,
+    list_reader,
+    load_model,
     load_references,
     load_text,
-    load_weights,
+    source_of,
 )
-from hftune.api.rerank import choose, in_order
-from hftune.api.scoring import make_metric, measure, metric_for_ids
+from hftune.api.references import make_metric, output_sentences
+from hftune.api.rerank import choose
+from hftune.api.scoring import MeasuredForests, MeasuredLists
 from hftune.arrays import Floats
 from hftune.config import Config
 from hftune.errors import InputError, log
 from hftune.formats.segments import Segments
+from hftune.formats.weights.base import Weights
 from hftune.formats.weights.vector import WeightVector
-from hftune.metrics.choice import parse_metric
+from hftune.metrics.choice import parse_metric, supplied_parts
 from hftune.metrics.metric import Metric, reported_score
 from hftune.settings import Setting, keyword_settings, make_config
+from hftune.spaces.kernel_model import KernelModel
 from hftune.strings import Strings
 
 Metrics = str | Sequence[str]
@@ -34,13 +41,14 @@ Metrics = str | Sequence[str]
 @dataclass(frozen=True)
 class Score:
     name: str
-    score: float  # from 0 to 100
+    score: float
     signature: str
     verbose_score: str
     system: str
+    decimals: int = 2
 
     def __str__(self) -> str:
-        return f"{self.name}|{self.signature} = {self.score:.2f} {self.verbose_score}".rstrip()
+        return f"{self.name}|{self.signature} = {self.score:.{self.decimals}f} {self.verbose_score}".rstrip()
 
 
 def evaluate(
@@ -55,38 +63,57 @@ def evaluate(
 
 
 def measure_output(output: Segments, references: list[Segments], config: Config) -> tuple[Metric, Floats]:
-    """Blank lines at the end are sentences as far as both sides have them."""
-    count = max(output.without_padding(), min(len(one.lines) for one in (output, *references)))
-    metric = make_metric(config, references, count, output.source)
-    return metric, metric.measure(Strings.of(output.lines[:count]), np.arange(count)).stats
+    sentences, texts = output_sentences(output, references)
+    metric = make_metric(config, references, sentences)
+    return metric, metric.measure(Strings.of(texts), np.arange(len(texts))).stats
 
 
 def evaluate_nbest(
     nbest: Candidates,
-    weights: AnyWeights | None = None,
+    weights: AnyModel | None = None,
     *,
-    ref: References,
+    ref: References = (),
     oracle: bool = False,
     metric: Metrics = "bleu",
     tokenize: str = "13a",
     lowercase: bool = False,
 ) -> list[Score]:
     """The score of the weights' choices and then the oracle's, as asked. With neither, of the first candidates."""
-    configs, references = scoring_configs(metric, tokenize, lowercase), load_references(ref)
-    model = None if weights is None else load_weights(weights)
+    configs, references = scoring_configs(metric, tokenize, lowercase), load_references(ref, isinstance(nbest, Forests))
+    model, system = (None, "first candidates") if weights is None else (load_model(weights, nbest), source_of(weights))
     if isinstance(nbest, Forests) and not (model or oracle):
         raise InputError("weights", "a forest has no first candidate; give weights, or ask for the oracle")
-    if not oracle:
+    if references and not oracle and not any(supplied_parts(config.metric) for config in configs):
         choice = choose(nbest, model)
-        ids, texts = np.fromiter(choice.texts, np.int64), in_order(choice)
-        scorers = (metric_for_ids(config, references, ids, choice.source) for config in configs)
-        return [_score_texts(scorer, texts, model.source if model else "first candidates") for scorer in scorers]
-    data = measure(nbest, references, configs[0])
-    w = WeightVector(model, data.names, data.source).checked() if model else np.zeros(data.names.size)
-    count = len(data.reranked(w)) if configs[1:] else 0
-    every = [data, *(data.with_metric(make_metric(config, references, count, data.source)) for config in configs[1:])]
-    scores = [_score(one.metric, one.reranked(w), model.source) for one in every] if model else []
-    return [*scores, *(_score(one.metric, one.oracle(w), "oracle") for one in every)]
+        metrics, texts = [make_metric(config, references, choice.sentences) for config in configs], choice.in_order()
+        return [_score(one, one.measure(Strings.of(texts), np.arange(len(texts))).stats, system) for one in metrics]
+    every = _measured(nbest, references, configs, model)
+    data = every[0]
+    w = (
+        WeightVector(model, data.names, data.source).checked()
+        if isinstance(model, Weights)
+        else np.zeros(data.names.size)
+    )
+    if isinstance(model, KernelModel) and isinstance(data, MeasuredLists):
+        model.check(data.names, data.source)
+        scores = model.scores(data.table)
+        chosen = [one.chosen(scores) for one in every if isinstance(one, MeasuredLists)]
+    else:
+        chosen = [one.reranked(w) for one in every] if model or not oracle else []
+    oracles = [_score(one.metric, one.oracle(w), "oracle") for one in every] if oracle else []
+    return [*(_score(one.metric, stats, system) for one, stats in zip(every, chosen, strict=False)), *oracles]
+
+
+def _measured(
+    nbest: Candidates, references: list[Segments], configs: list[Config], model: Model | None
+) -> Sequence[MeasuredLists | MeasuredForests]:
+    if not isinstance(nbest, Forests):
+        return MeasuredLists.load(list_reader(nbest, model), references, configs, model)
+    data = MeasuredForests.load(nbest, references, configs[0])
+    return [
+        data,
+        *(dataclasses.replace(data, metric=make_metric(one, references, data.sentences)) for one in configs[1:]),
+    ]
 
 
 def scoring_configs(metric: Metrics, tokenize: str, lowercase: bool) -> list[Config]:
@@ -98,11 +125,6 @@ def scoring_configs(metric: Metrics, tokenize: str, lowercase: bool) -> list[Con
     return configs
 
 
-def _score_texts(metric: Metric, texts: list[str], system: str) -> Score:
-    return _score(metric, metric.measure(Strings.of(texts), np.arange(len(texts))).stats, system)
-
-
 def _score(metric: Metric, stats: Floats, system: str) -> Score:
-    return Score(
-        metric.name, reported_score(metric, stats), metric.signature, metric.details(stats.sum(axis=0)), system
-    )
+    details = metric.details(stats.sum(axis=0))
+    return Score(metric.name, reported_score(metric, stats), metric.signature, details, system, metric.decimals)

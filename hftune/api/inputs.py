@@ -2,29 +2,47 @@
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from typing import TYPE_CHECKING
 
-import numpy as np
-
-from hftune.arrays import Ints
-from hftune.errors import InputError, listed, log
-from hftune.formats.files import FilePath, expand
-from hftune.formats.nbest import read_blocks
+from hftune.config import Config
+from hftune.errors import InputError
+from hftune.formats.files import FilePath, display, expand
+from hftune.formats.lists import ListReader
 from hftune.formats.segments import Segments
-from hftune.formats.weights import read_weights
+from hftune.formats.weights import linear, read_model
 from hftune.formats.weights.base import Weights
 from hftune.formats.weights.mapping import JsonWeights
+from hftune.settings import Setting, keyword_settings, make_config
+from hftune.spaces.features import DERIVED
+from hftune.spaces.kernel_model import KernelModel
 from hftune.spaces.nbest import NBest
 
 if TYPE_CHECKING:
     from hftune.formats.forests import ForestReader
 
 Files = FilePath | Sequence[FilePath]
-Lists = Files | NBest
 Text = FilePath | Sequence[str]  # a file, or a string for each sentence
 References = FilePath | Sequence[Text]
 AnyWeights = FilePath | Mapping[str, float | Sequence[float]]
+AnyModel = AnyWeights | KernelModel
+Model = Weights | KernelModel
+
+
+@dataclass(frozen=True)
+class Lists:
+    """Lists with the settings of the same names, for those that need any."""
+
+    files: Files | NBest
+    _: KW_ONLY
+    per_sentence: int | None = None
+    field: Mapping[str, str | Sequence[str]] | None = None
+    column: Mapping[str, Files] | None = None
+    derive: Sequence[str] | str = ()
+
+    def settings(self) -> list[Setting]:
+        given = {"per_sentence": self.per_sentence, "field": self.field, "column": self.column}
+        return list(keyword_settings(given | {"derive": self.derive or None}, "options"))
 
 
 @dataclass(frozen=True)
@@ -43,7 +61,7 @@ class Forests:
         return ForestReader(_several(self.files), self.words, self.firsts)
 
 
-Candidates = Lists | Forests
+Candidates = Files | NBest | Lists | Forests
 
 
 def paths(files: Files) -> list[str]:
@@ -56,37 +74,47 @@ def _several(files: Files) -> Sequence[FilePath]:
     return [files] if isinstance(files, str | os.PathLike) else files
 
 
-def load_parts(nbest: Lists) -> Iterable[NBest]:
-    return [nbest] if isinstance(nbest, NBest) else (block.nbest for block in read_blocks(paths(nbest)))
+def list_reader(nbest: Files | NBest | Lists, model: Model | None = None, config: Config | None = None) -> ListReader:
+    """With the derived features that the model needs. The settings are those of `Lists`, or else the config's."""
+    if isinstance(nbest, Lists):
+        config, nbest = make_config(nbest.settings()), nbest.files
+    config, derived = config or Config(), filter(DERIVED.fullmatch, used_features(model))
+    lists = nbest if isinstance(nbest, NBest) else paths(nbest)
+    return ListReader(lists, config.per_sentence, config.field, config.column, [*derived, *config.derive])
 
 
-def missing_sentences(sentence: Ints, source: str, count: int = 0) -> Ints:
-    """The ids that `sentence` lacks, of all up to its highest and below `count`."""
-    present = np.zeros(max(count, sentence.max(initial=-1) + 1), np.bool_)
-    present[sentence] = True
-    missing = np.flatnonzero(~present)
-    if len(missing):
-        log.warning(f"{source} has no candidates for id {listed(missing.tolist())}; the output there is empty")
-    return missing
+def used_features(model: Model | None) -> Iterable[str]:
+    if isinstance(model, KernelModel):
+        return [one.name for one in model.features]
+    return [name for name, entry in model.entries.items() if any(entry.values)] if model else []
 
 
-def load_weights(weights: AnyWeights) -> Weights:
-    if not isinstance(weights, Mapping):
-        return read_weights(weights)
-    items = [(name, list(value) if isinstance(value, tuple) else value, None) for name, value in weights.items()]
-    return JsonWeights("weights", items)
+def source_of(weights: AnyModel) -> str:
+    return display(weights) if isinstance(weights, str | os.PathLike) else "weights"
+
+
+def load_model(weights: AnyModel, candidates: Candidates) -> Model:
+    if isinstance(weights, Mapping):
+        items = [(name, list(value) if isinstance(value, tuple) else value, None) for name, value in weights.items()]
+        return JsonWeights("weights", items)
+    model = weights if isinstance(weights, KernelModel) else read_model(weights)
+    return linear(model, source_of(weights)) if isinstance(candidates, Forests) else model
+
+
+def load_weights(weights: AnyModel) -> Weights:
+    return linear(load_model(weights, ()), source_of(weights))
 
 
 def load_text(text: Text, name: str) -> Segments:
     return Segments.read(text) if isinstance(text, str | os.PathLike) else Segments(name, list(text))
 
 
-def load_references(ref: References) -> list[Segments]:
+def load_references(ref: References, required: bool = True) -> list[Segments]:
     references: list[Segments] = []
     for text in [ref] if isinstance(ref, str | os.PathLike) else ref:
         files_or_lines: Sequence[Text] = expand([text]) if isinstance(text, str | os.PathLike) else [text]
         references += [load_text(one, "ref") for one in files_or_lines]
-    if not references:
+    if required and not references:
         raise InputError("ref", "no references were given; name a file with --ref, or `ref` in a config")
     for reference in references:
         if not reference.without_padding():

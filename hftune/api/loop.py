@@ -14,8 +14,7 @@ from hftune.api.inputs import load_references
 from hftune.api.result import Loop, TuneResult, tune_result
 from hftune.api.resume import input_digests, work_dir
 from hftune.api.scoring import MeasuredForests, MeasuredLists
-from hftune.api.start import fixed_features, named, start_vector
-from hftune.arrays import Bools
+from hftune.api.start import bounded_values, named, start_vector, weight_limits
 from hftune.config import Config
 from hftune.decoders import batch, moses, presets
 from hftune.errors import InputError, each_warning_once, log
@@ -30,6 +29,7 @@ from hftune.tuning.progress import report
 from hftune.tuning.run_folder import Iteration, RunFolder
 from hftune.tuning.step import limited
 from hftune.tuning.train import train
+from hftune.tuning.units import Limits
 
 _LEARNERS = "learners.npz"
 _FOREST_WINDOW = 3
@@ -101,7 +101,7 @@ class _Run:
             log.warning("no decode beat that of the starting weights, so they are kept")
         w = start_vector(data, self._weights(best.weights))
         return tune_result(
-            config.algo,
+            config,
             data,
             self._init,
             w,
@@ -116,7 +116,9 @@ class _Run:
         """Finish one more iteration, or say why there is none."""
         started, folder = time.perf_counter(), self._folder.begin()
         proposal = _Proposal({}, self._config.step)
-        if self._history:
+        if not self._history and self._init:
+            proposal = proposal._replace(values=bounded_values(self._config, self._init))
+        elif self._history:
             tuned = self._train_online(folder) if self._decoder.online else self._tune()
             if isinstance(tuned, str):
                 folder.rmdir()
@@ -148,11 +150,12 @@ class _Run:
         if data.size == last.pool_size and not last.was_limited:
             return "no new candidates"
         weights = self._weights(centre.weights)
-        old = start_vector(data, weights)
+        limits = self._limits(data)
+        old = limits.clip(start_vector(data, weights))
         pool, schedule = data.pool(old), config.schedule(self._progress)._replace(seed=(config.seed, last.number))
         # Sparse weights start afresh. Going on from tuned ones would add up the epochs of all iterations, and overfit.
-        start = np.where(pool.is_dense, old, start_vector(data, self._init))
-        new = train(config.learner, pool, data.metric, start, schedule, self._fixed(data), rival=old)
+        start = np.where(pool.is_dense, old, limits.clip(start_vector(data, self._init)))
+        new = train(config.learner, pool, data.metric, start, schedule, limits, rival=old)
         if new is None:
             return "no better weights on the pool"
         step = limited(pool, old, new, radius)
@@ -161,9 +164,10 @@ class _Run:
     def _train_online(self, folder: Path) -> _Proposal:
         """The lists so far give the features their places and their scale. Learning is on fresh decodes alone."""
         config, last, data = self._config, self._history[-1], self._measured()
-        start = start_vector(data, self._init)
+        limits = self._limits(data)
+        start = limits.clip(start_vector(data, self._init))
         pool, schedule = data.pool(start), config.schedule()._replace(seed=(config.seed, last.number))
-        units = schedule.units(pool, start, self._fixed(data))
+        units = schedule.units(pool, start, limits)
         saved = self._folder.of(last.number) / _LEARNERS if last.number > 1 else None
         task, sources = schedule.task(pool, data.metric, units), self._sets[0].source.lines
         w = self._team.epoch(task, sources, data.names, units, saved, folder / _LEARNERS)
@@ -206,8 +210,8 @@ class _Run:
             raise InputError(config.nbest[0], f"{found}; give lists of the same sentences")
         return MeasuredLists.of(table, tune.metric, count)
 
-    def _fixed(self, data: MeasuredLists | MeasuredForests) -> Bools:
-        return fixed_features([*self._config.fixed, *self._untuneable], data.names, self._init)
+    def _limits(self, data: MeasuredLists | MeasuredForests) -> Limits:
+        return weight_limits(self._config, data.names, self._init, self._untuneable)
 
     @cached_property
     def _untuneable(self) -> list[str]:

@@ -25,8 +25,8 @@ _KEYS = {
     "number-of-random-directions=": "mert.directions",
 }
 _HONOURED = (
-    "input= refs= decoder= config= working-dir= decoder-flags= inputtype= maximum-iterations= batch-mira "
-    "hg-mira batch-mira-args= mertargs= mertmertargs= activate-features= prev-aggregate-nbestlist= nocase set="
+    "input= refs= decoder= config= working-dir= decoder-flags= inputtype= maximum-iterations= batch-mira hg-mira "
+    "pairwise-ranked batch-mira-args= mertargs= mertmertargs= activate-features= prev-aggregate-nbestlist= nocase set="
 )
 # What hftune always does, or has no need of.
 _IMPLIED = (
@@ -39,7 +39,7 @@ _IGNORED = (
     "range= historic-bests random-directions historic-interpolation= pro-starting-point proargs="
 )
 _REFUSED = (
-    "shortest average pairwise-ranked lattice-samples= skip-decoder extractorargs= transform-decoded-file= "
+    "shortest average lattice-samples= skip-decoder extractorargs= transform-decoded-file= "
     "promix-training= promix-table= spe-symal="
 )
 _FLAGS = {flag.rstrip("="): flag for flag in " ".join([*_KEYS, _HONOURED, _IMPLIED, _IGNORED, _REFUSED]).split()}
@@ -118,8 +118,9 @@ def _settings(flags: dict[str, str]) -> dict[str, Any]:
         f"-inputtype {shlex.quote(flags['inputtype'])}" if "inputtype" in flags else "",
     ]
     is_mira = "batch-mira" in flags or "hg-mira" in flags
+    algo = "batch-mira" if is_mira else "pro" if "pairwise-ranked" in flags else "mert"
     settings: dict[str, Any] = {
-        "algo": "batch-mira" if is_mira else "mert",
+        "algo": algo,
         "ref": _references(flags["refs"]),
         "init": flags["config"],
         "output": os.path.join(folder, "moses.ini"),
@@ -137,7 +138,7 @@ def _settings(flags: dict[str, str]) -> dict[str, Any]:
         settings["window"] = int(earlier) + 1 if earlier.isdecimal() else earlier
     if "activate-features" in flags:
         settings["fixed"] = _inactive(re.split(r"[, ]+", flags["activate-features"].strip()), flags["config"])
-    return {key: value for key, value in settings.items() if not (is_mira and key.startswith("mert."))}
+    return {key: value for key, value in settings.items() if algo == "mert" or not key.startswith("mert.")}
 
 
 def _references(path: str) -> list[str]:

@@ -6,12 +6,16 @@ from pathlib import Path
 
 from hftune.api.scoring import MeasuredForests, MeasuredLists
 from hftune.arrays import Floats
-from hftune.errors import log
+from hftune.config import Config
+from hftune.errors import InputError, log
 from hftune.formats.files import FilePath, write_files
 from hftune.formats.weights import no_weights
 from hftune.formats.weights.base import Values, Weights
+from hftune.formats.weights.kernel_file import render_kernel_model
+from hftune.learners.pairwise import PairwiseLearner
 from hftune.metrics.metric import as_reported, corpus_score
 from hftune.spaces.features import FeatureNames
+from hftune.spaces.kernel_model import KernelModel
 from hftune.tuning.run_folder import Iteration
 
 # About what unrelated sentences score.
@@ -30,7 +34,7 @@ class Loop:
 
 @dataclass(frozen=True, eq=False)
 class TuneResult:
-    """Scores are on the tuning data, from 0 to 100: those of the texts that `rerank` prints, or else the decoder."""
+    """Scores are on the tuning data: those of the texts that `rerank` prints, or else the decoder."""
 
     algo: str
     metric: str
@@ -39,37 +43,48 @@ class TuneResult:
     after: float
     oracle: float
     lower_is_better: bool
+    decimals: int  # that are worth printing
     improved: bool  # if not, the weights are the starting ones
     n_sentences: int
     n_candidates: int | None  # of lists
     n_edges: int | None  # of forests
-    k_best: int | None  # of forests, if the metric was tuned on lists of that many of their texts
+    k_best: int | None  # of forests, if tuning was on lists of that many of their texts
     n_features: int
     loop: Loop | None
     _w: Floats = field(repr=False)
     _names: FeatureNames = field(repr=False)
     _init: Weights | None = field(repr=False)
     _values: Values = field(repr=False)  # under the keys of `_init`
+    _kernel: KernelModel | None = field(repr=False, default=None)
+
+    @property
+    def model(self) -> dict[str, float | list[float]] | KernelModel:
+        """What `rerank` takes: the weights, or a kernel model."""
+        return self._kernel or self.weights
 
     @property
     def weights(self) -> dict[str, float | list[float]]:
         """The weight of each feature of the lists, by name."""
+        if self._kernel:
+            raise InputError("weights", "a kernel model has no weight for each feature; use `model`")
         w = self._w.tolist()
         groups = ((name, w[at.start : at.stop]) for name, at in self._names.kept())
         return {name: values[0] if len(values) == 1 else values for name, values in groups}
 
     def text(self) -> str:
         """The weights in the format of `init`, or else in the lists' own notation."""
+        if self._kernel:
+            return render_kernel_model(self._kernel)
         return (self._init or no_weights(self._names.weights_notation)).render(self._values)
 
     def save(self, path: FilePath) -> None:
         """Write `text()` atomically. Without `init`, a name that ends in .json or .yaml chooses that format."""
         file = self._init or no_weights(self._names.weights_notation, Path(path))
-        write_files(file.files(self._values, Path(path)))
+        write_files({Path(path): self.text()} if self._kernel else file.files(self._values, Path(path)))
 
 
 def tune_result(
-    algo: str,
+    config: Config,
     data: MeasuredLists | MeasuredForests,
     init: Weights | None,
     w: Floats,
@@ -79,29 +94,35 @@ def tune_result(
     after: float,
     improved: bool,
     loop: Loop | None = None,
+    kernel: KernelModel | None = None,
 ) -> TuneResult:
     """In `before` and `after`, higher is better."""
     metric, oracles = data.metric, data.oracle(w)
     oracle = max(before, after, corpus_score(metric, oracles))
     if oracle < _HOPELESS.get(metric.name, -math.inf):
         log.warning(f"even the oracle scores {metric.sign * oracle:.2f}; check that the references go with these lists")
+    on_lists = isinstance(data, MeasuredForests) and (
+        not data.searchable or isinstance(config.learner, PairwiseLearner)
+    )
     return TuneResult(
-        algo=algo,
+        algo=config.algo,
         metric=metric.name,
         signature=metric.signature,
         before=as_reported(metric, before),
         after=as_reported(metric, after),
         oracle=as_reported(metric, oracle),
         lower_is_better=metric.sign < 0,
+        decimals=metric.decimals,
         improved=improved,
         n_sentences=len(oracles),
         n_candidates=data.size if isinstance(data, MeasuredLists) else None,
         n_edges=data.size if isinstance(data, MeasuredForests) else None,
-        k_best=data.k_best if isinstance(data, MeasuredForests) else None,
+        k_best=config.search_k if on_lists else None,
         n_features=sum(len(at) for _, at in data.names.kept()),
         loop=loop,
         _w=w,
         _names=data.names,
         _init=init,
         _values=values,
+        _kernel=kernel,
     )

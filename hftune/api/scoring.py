@@ -1,44 +1,36 @@
-"""Lining up lists, forests or outputs with their references, and measuring them."""
+"""Lists and forests with their metric."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
+from msgspec import structs
 
-from hftune.api.inputs import Candidates, Forests, Lists, load_parts, missing_sentences
-from hftune.arrays import Floats, Ints
+from hftune.api.inputs import Forests, Model
+from hftune.api.references import Sentences, make_metric
+from hftune.api.supplied import only_features, supplied_metric, supplied_names
+from hftune.arrays import Floats
 from hftune.config import Config
 from hftune.errors import InputError
 from hftune.formats.extractor import read_extracted
+from hftune.formats.lists import ListReader
 from hftune.formats.segments import Segments
 from hftune.metrics.bleu import Bleu, CountedBleu
-from hftune.metrics.choice import choose_metric
+from hftune.metrics.error_rates import Wer
 from hftune.metrics.metric import Measured, Metric
 from hftune.metrics.oracle import oracle_rows
+from hftune.metrics.supplied import Supplied
 from hftune.spaces.features import FeatureNames
-from hftune.spaces.forest.derivations import unfold
 from hftune.spaces.forest.forest import Forest, union
-from hftune.spaces.forest.kbest import kbest
-from hftune.spaces.forest.pool import ForestPool
-from hftune.spaces.forest.space import Search
+from hftune.spaces.forest.pool import ForestPool, best_texts
+from hftune.spaces.forest.space import Search, Searchable
+from hftune.spaces.forest.word_errors import is_lattice
 from hftune.spaces.nbest import NBest, merge, with_empty_outputs
 from hftune.spaces.pool import Pool
-from hftune.spaces.sparse import SparseRows
 from hftune.strings import Strings
 from hftune.tuning.progress import progress_bar
-
-
-def make_metric(config: Config, references: list[Segments], count: int, source: str, hint: str = "") -> Metric:
-    """The metric for the `count` sentences of `source`."""
-    lines = [reference.aligned(count, "reference", source, hint) for reference in references]
-    return choose_metric(config.metric, lines, config.tokenize, config.lowercase)
-
-
-def metric_for_ids(config: Config, references: list[Segments], ids: Ints, source: str) -> Metric:
-    last = int(ids.max())
-    hint = "number the sentences from 0, not 1" if ids.min() == 1 else f"give one line for each id from 0 to {last}"
-    return make_metric(config, references, last + 1, source, hint)
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,9 +44,31 @@ class MeasuredLists:
     measured: Measured
 
     @staticmethod
-    def load(nbest: Lists, references: list[Segments], config: Config, progress: bool = False) -> "MeasuredLists":
-        table = merge(_counted(load_parts(nbest), progress))
-        return MeasuredLists.of(table, metric_for_ids(config, references, table.sentence, table.source))
+    def load(
+        reader: ListReader,
+        references: list[Segments],
+        configs: Sequence[Config],
+        model: Model | None = None,
+        progress: bool = False,
+    ) -> list["MeasuredLists"]:
+        """The same lists under each config's metric."""
+        table = merge(_counted((part for part, _ in reader), progress))
+        sentences, line = Sentences.of(reader, table.sentence)
+        table = table.renumbered(line) if sentences.ids else table
+        if reader.format and reader.format.default_metric and not references:
+            default = reader.format.default_metric
+            configs = [
+                structs.replace(one, metric=default) if one.metric == Config().metric else one for one in configs
+            ]
+        names = {part: name for one in configs for part, name in supplied_names(one.metric, table).items()}
+        missing = sentences.missing(table.sentence)
+        table = with_empty_outputs(table, missing)
+        is_missing = np.isin(table.sentence, missing)
+        supplied = {part: supplied_metric(part, name, table, is_missing) for part, name in names.items()}
+        metrics = [make_metric(config, references, sentences, supplied) for config in configs]
+        sentences.warn_of(missing)
+        table = only_features(table, reader, set(names.values()), model)
+        return [MeasuredLists.of(table, metric) for metric in metrics]
 
     @staticmethod
     def extracted(features: Sequence[str], scores: Sequence[str]) -> "MeasuredLists":
@@ -65,25 +79,27 @@ class MeasuredLists:
     @staticmethod
     def of(table: NBest, metric: Metric, count: int = 0) -> "MeasuredLists":
         """The table is merged. There are at least `count` sentences, even if the last have no candidates."""
-        table = with_empty_outputs(table, missing_sentences(table.sentence, table.source, count))
+        sentences = Sentences(table.source, count)
+        sentences.warn_of(missing := sentences.missing(table.sentence))
+        table = with_empty_outputs(table, missing)
         return MeasuredLists(table.source, table.names, metric, table, metric.measure(table.texts, table.sentence))
 
     @property
     def size(self) -> int:
         return len(self.table)
 
-    def with_metric(self, metric: Metric) -> "MeasuredLists":
-        return MeasuredLists.of(self.table, metric)
-
     def pool(self, start: Floats) -> Pool:
-        if (self.table.texts.starts == self.table.texts.ends).all():
+        if (self.table.texts.starts == self.table.texts.ends).all() and not isinstance(self.metric, Supplied):
             message = f"all {len(self.table)} candidates are empty; check the program that wrote them"
             raise InputError(self.source, message)
         return Pool(self.table, self.measured, quality=self.metric.gain("sentence")(self.measured.stats))
 
     def reranked(self, w: Floats) -> Floats:
         """The statistics of the texts that `rerank` prints, by the same sums and the same rule for ties."""
-        return self.measured.stats[self.table.best_rows(self.table.features.dot(w))]
+        return self.chosen(self.table.features.dot(w))
+
+    def chosen(self, scores: Floats) -> Floats:
+        return self.measured.stats[self.table.best_rows(scores)]
 
     def oracle(self, w: Floats) -> Floats:
         return self.measured.stats[oracle_rows(self.metric, self.measured.stats, self.table.first_rows())]
@@ -98,6 +114,7 @@ class MeasuredForests:
     metric: Metric
     forests: list[Forest]
     search: Search
+    sentences: Sentences
 
     @staticmethod
     def load(
@@ -106,28 +123,28 @@ class MeasuredForests:
         reader, found = given.reader(), defaultdict[int, list[Forest]](list, {count - 1: []} if count else {})
         for sentence, forest in progress_bar(progress, iterable=reader, desc="reading", unit=" forests"):
             found[sentence] += [forest] if forest else []
-        metric = metric_for_ids(config, references, np.fromiter(found, np.int64), reader.source)
-        missing_sentences(np.array([s for s in found if found[s]], np.int64), reader.source, max(found) + 1)
-        forests = [union(found[sentence]) for sentence in range(max(found) + 1)]
+        sentences = Sentences.numbered(reader.source, np.fromiter(found, np.int64), reader.keys)
+        metric = make_metric(config, references, sentences)
+        sentences.warn_of(sentences.missing(np.array([s for s in found if found[s]], np.int64)))
+        forests = [union(found[sentence]) for sentence in range(sentences.size)]
         search = Search(config.search, config.search_k)
-        return MeasuredForests(reader.source, reader.names, metric, forests, search)
+        return MeasuredForests(reader.source, reader.names, metric, forests, search, sentences)
 
     @property
     def size(self) -> int:
         return sum(len(forest.graph.tails) for forest in self.forests)
 
-    def with_metric(self, metric: Metric) -> "MeasuredForests":
-        return replace(self, metric=metric)
-
-    @property
-    def k_best(self) -> int | None:
-        """If the metric can't be searched for in a forest, the length of the lists that stand in."""
-        return None if isinstance(self.metric, Bleu) else self.search.k
+    @cached_property
+    def searchable(self) -> Searchable | None:
+        """The metric, if it can be searched for within these forests. If not, their k-best lists stand in."""
+        if type(self.metric) is Wer and all(is_lattice(forest.graph) for forest in self.forests):
+            return None if self._has_pieces(self.metric) else self.metric
+        return self.metric if isinstance(self.metric, Bleu) else None
 
     def pool(self, start: Floats) -> ForestPool | Pool:
         if not any(len(forest.graph.words) for forest in self.forests):
             raise InputError(self.source, "the forests have no words; check the program that wrote them")
-        return self._pool(self.metric, start) if isinstance(self.metric, Bleu) else self._lists(start).pool(start)
+        return self._pool(self.searchable, start) if self.searchable else self._lists(start).pool(start)
 
     def reranked(self, w: Floats) -> Floats:
         texts = Strings.of(forest.best(w)[0] for forest in self.forests)
@@ -135,34 +152,20 @@ class MeasuredForests:
 
     def oracle(self, w: Floats) -> Floats:
         """The search starts from the 1-best outputs under w."""
-        if isinstance(self.metric, Bleu):
-            return self._pool(self.metric, w).oracle(self.reranked(w))
-        return self._lists(w).oracle(w)
+        return self._pool(self.searchable, w).oracle(self.reranked(w)) if self.searchable else self._lists(w).oracle(w)
 
-    def _pool(self, bleu: Bleu, start: Floats) -> ForestPool:
-        # An edge can't count the k-grams of words whose pieces lie on other edges.
-        has_pieces = bleu.joiner.markers(Strings.concatenate([forest.vocabulary for forest in self.forests]))
-        return ForestPool(
-            self.forests, bleu, start, self.search._replace(method="kbest") if has_pieces else self.search
-        )
+    def _has_pieces(self, metric: Searchable) -> bool:
+        """An edge can't judge a word whose other pieces lie on other edges."""
+        return bool(metric.joiner.markers(Strings.concatenate([forest.vocabulary for forest in self.forests])))
+
+    def _pool(self, metric: Searchable, start: Floats) -> ForestPool:
+        search = self.search._replace(method="kbest") if self._has_pieces(metric) else self.search
+        return ForestPool(self.forests, metric, start, search)
 
     def _lists(self, w: Floats) -> MeasuredLists:
-        texts, features = [], []
-        for forest in self.forests:
-            found = unfold(forest.graph, kbest(forest.graph, forest.edge_scores(w), self.search.k, unique=True)[0])
-            texts.append(forest.texts(found))
-            features.append(forest.features_of(found))
-        sentence = np.repeat(np.arange(len(texts)), list(map(len, texts)))
-        table = NBest(self.source, self.names, sentence, Strings.concatenate(texts), SparseRows.concatenate(features))
-        return MeasuredLists.of(table, self.metric)
-
-
-def measure(
-    candidates: Candidates, references: list[Segments], config: Config, progress: bool = False
-) -> MeasuredLists | MeasuredForests:
-    if isinstance(candidates, Forests):
-        return MeasuredForests.load(candidates, references, config, progress)
-    return MeasuredLists.load(candidates, references, config, progress)
+        return MeasuredLists.of(
+            NBest(self.source, self.names, *best_texts(self.forests, w, self.search.k)), self.metric
+        )
 
 
 def _counted(parts: Iterable[NBest], progress: bool) -> Iterator[NBest]:

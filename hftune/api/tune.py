@@ -1,18 +1,30 @@
 """Tuning weights on n-best lists or forests, or in a loop with a decoder."""
 
+import os
+from collections.abc import Iterable
 from pathlib import Path
 
-from hftune.api.inputs import AnyWeights, Candidates, Forests, References, load_references, load_weights, paths
+from msgspec import structs
+
+from hftune.api.inputs import (
+    AnyWeights,
+    Candidates,
+    Forests,
+    Lists,
+    References,
+    list_reader,
+    load_references,
+    load_weights,
+)
 from hftune.api.result import TuneResult, tune_result
-from hftune.api.scoring import MeasuredForests, MeasuredLists, measure
-from hftune.api.start import fixed_features, named, start_vector
+from hftune.api.scoring import MeasuredForests, MeasuredLists
+from hftune.api.start import named, start_vector, weight_limits, within
 from hftune.config import Config
 from hftune.errors import InputError, log
 from hftune.formats.files import FilePath, check_output, expand
 from hftune.formats.weights.base import Weights
 from hftune.metrics.metric import corpus_score
 from hftune.settings import keyword_settings, make_config, read_settings
-from hftune.spaces.nbest import NBest
 from hftune.tuning.train import train
 
 
@@ -26,7 +38,9 @@ def tune(
     **settings: object,
 ) -> TuneResult:
     """Tune weights. `settings` are a config's keys, such as `algo="mira", mira={"eta": 0.1}`, and override it."""
-    stored = read_settings(config) if config else ()
+    stored = list(read_settings(config)) if config else []
+    if isinstance(nbest, Lists):
+        stored, nbest = [*stored, *nbest.settings()], nbest.files
     return run(
         make_config([*stored, *keyword_settings(settings, "settings")]),
         nbest,
@@ -51,23 +65,32 @@ def run(
         raise InputError(
             "settings", "there are both candidates and a decoder; give earlier lists as `nbest` in a config"
         )
-    nbest = nbest or (Forests(config.forests, config.words) if config.forests else config.nbest)
-    extracted = expand(config.features), expand(config.scores)
-    files = (
-        _files(nbest) if nbest or not (config.decoder.is_given or any(extracted)) else [*extracted[0], *extracted[1]]
-    )
-    ref, init = ref or config.ref, init or config.init
-    references, initial = [] if any(extracted) else load_references(ref), load_weights(init) if init else None
-    inputs = [config_file or "", *(one.source for one in references), *files]
+    references = load_references(ref or config.ref, required=config.decoder.is_given or bool(config.forests))
+    initial = load_weights(init) if (init := init or config.init) else None
+    inputs = [config_file or "", *(one.source for one in references)]
     if initial:  # it may be tuned in place, but not written over a file that it refers to
         inputs += {entry.source for entry in initial.entries.values()} - {initial.source}
     if config.decoder.is_given:
         from hftune.api.loop import run_loop  # which stored lists needn't wait for
 
-        return run_loop(config, references, initial, inputs, progress)
-    if config.output:
-        check_output(Path(config.output), inputs)
-    data = MeasuredLists.extracted(*extracted) if any(extracted) else measure(nbest, references, config, progress)
+        return run_loop(config, references, initial, [*inputs, *expand(config.nbest)], progress)
+
+    def check(files: Iterable[FilePath]) -> None:
+        if config.output:
+            check_output(Path(config.output), [*inputs, *files])
+
+    data: MeasuredLists | MeasuredForests
+    nbest = nbest or (Forests(config.forests, config.words) if config.forests else config.nbest)
+    if isinstance(nbest, Forests):
+        structs.replace(config, forests=("given",)).check()
+        check(nbest.reader().inputs())
+        data = MeasuredForests.load(nbest, references, config, progress)
+    elif config.features or config.scores:
+        check(expand([*config.features, *config.scores]))
+        data = MeasuredLists.extracted(expand(config.features), expand(config.scores))
+    else:
+        check((reader := list_reader(nbest, initial, config)).inputs())
+        (data,) = MeasuredLists.load(reader, references, [config], initial, progress)
     result = _tune_once(config, data, initial, progress)
     if config.output:
         result.save(config.output)
@@ -77,23 +100,29 @@ def run(
 def _tune_once(
     config: Config, data: MeasuredLists | MeasuredForests, init: Weights | None, progress: bool
 ) -> TuneResult:
-    start, metric = start_vector(data, init), data.metric
-    pool, fixed = data.pool(start), fixed_features(config.fixed, data.names, init)
-    w = train(config.learner, pool, metric, start, config.schedule(progress), fixed)
-
-    before = corpus_score(metric, data.reranked(start))
-    after = before if w is None else corpus_score(metric, data.reranked(w))
+    start, limits, metric = start_vector(data, init), weight_limits(config, data.names, init), data.metric
+    start = within(limits, start, data.names)
+    pool, schedule = data.pool(start), config.schedule(progress)
+    before = after = corpus_score(metric, data.reranked(start))
+    w = kernel = None
+    if (
+        config.has_kernel
+        and init
+        and config.output
+        and os.path.realpath(config.output) == os.path.realpath(init.source)
+    ):
+        raise InputError(config.output, "a kernel model can't go into the starting weights' file; choose another name")
+    if config.has_kernel and isinstance(data, MeasuredLists):
+        if kernel := config.ranksvm.kernel_model(schedule.task(pool, metric, schedule.units(pool, start)), data.names):
+            after = corpus_score(metric, data.chosen(kernel.scores(data.table)))
+    elif (w := train(config.learner, pool, metric, start, schedule, limits)) is not None:
+        after = corpus_score(metric, data.reranked(w))
+    improved = w is not None or kernel is not None
     if after < before and not pool.score_spread(start):
         log.warning("the score before tuning is the first candidates', which weights on these features didn't reach")
-    elif w is None or after < before:
+    elif not improved or after < before:
         log.warning("tuning did not beat the starting weights on the tuning data, so they are kept")
-        w, after = None, before
+        w, kernel, after, improved = None, None, before, False
     chosen = start if w is None else w
     values = named(chosen, data.names, init)
-    return tune_result(config.algo, data, init, chosen, values, before=before, after=after, improved=w is not None)
-
-
-def _files(candidates: Candidates) -> list[FilePath]:
-    if isinstance(candidates, Forests):
-        return candidates.reader().inputs()
-    return [] if isinstance(candidates, NBest) else [*paths(candidates)]
+    return tune_result(config, data, init, chosen, values, before=before, after=after, improved=improved, kernel=kernel)

@@ -39,6 +39,7 @@ def _unnumbered(path: str) -> str:
 @click.argument("hyp", nargs=-1)
 @options.ref_option
 @options.nbest_option
+@options.list_options
 @options.forests_option
 @options.words_option
 @click.option(
@@ -64,6 +65,9 @@ def eval_command(
     hyp: tuple[str, ...],
     ref: tuple[str, ...],
     nbest: tuple[str, ...],
+    per_sentence: int | None,
+    field: dict[str, str],
+    column: dict[str, list[str]],
     forests: tuple[str, ...],
     words: str | None,
     weights: str | None,
@@ -82,7 +86,7 @@ def eval_command(
       hftune eval --ref test.ref --nbest test.nbest.gz -w tuned.ini --oracle
       hftune eval mert.[123].out mira.[123].out --ref test.ref --runs 3 --paired-ar
     """
-    if not ref:
+    if not ref and not nbest:
         raise click.UsageError("Name the references with --ref.")
     for name in (name for name in hyp if name.lower() in METRICS and not os.path.exists(name)):
         raise click.UsageError(f"Repeat the flag for each metric: --metric {name}.")
@@ -94,6 +98,8 @@ def eval_command(
         )
     if (weights or oracle) and not (nbest or forests):
         raise click.UsageError("--weights and --oracle need --nbest or --forests.")
+    if (per_sentence or field or column) and not nbest:
+        raise click.UsageError("--per-sentence, --field and --column need --nbest.")
     compares = confidence or paired_bs or paired_ar or flags["runs"]
     if paired_bs and paired_ar:
         raise click.UsageError("Give either --paired-bs or --paired-ar, not both.")
@@ -105,7 +111,7 @@ def eval_command(
         options.require_piped_input("an output to score")
     from hftune.api.compare import Comparison, Test, compare
     from hftune.api.evaluate import Score, evaluate, evaluate_nbest
-    from hftune.api.inputs import Forests
+    from hftune.api.inputs import Forests, Lists
 
     settings = {key: value for key, value in flags.items() if value not in (None, ())}
     scores: Sequence[Score | Comparison]
@@ -113,11 +119,14 @@ def eval_command(
         test: Test | None = "bootstrap" if paired_bs else "randomisation" if paired_ar else None
         scores = compare(*hyp or ["-"], ref=ref, test=test, **settings)
     elif nbest or forests:
-        scores = evaluate_nbest(nbest or Forests(forests, words), weights, ref=ref, oracle=oracle, **settings)
+        lists = Lists(nbest, per_sentence=per_sentence, field=field, column=column)
+        scores = evaluate_nbest(
+            lists if nbest else Forests(forests, words), weights, ref=ref, oracle=oracle, **settings
+        )
     else:
         scores = evaluate(*hyp or ["-"], ref=ref, **settings)
     if as_json:
-        objects = [dataclasses.asdict(score) for score in scores]
+        objects = [{key: v for key, v in dataclasses.asdict(one).items() if key != "decimals"} for one in scores]
         lines = [json.dumps(objects if len(objects) > 1 else objects[0], indent=1, ensure_ascii=False)]
     else:
         lines = [f"{score.system}: {score}" for score in scores]

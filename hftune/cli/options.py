@@ -1,8 +1,8 @@
 """What the subcommands share."""
 
 import sys
-from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Iterable, Mapping
+from typing import TYPE_CHECKING, TypeVar
 
 import click
 
@@ -11,6 +11,8 @@ from hftune.metrics import METRICS, TOKENIZERS
 
 if TYPE_CHECKING:
     from hftune.config import Config
+
+F = TypeVar("F", bound=Callable[..., None])
 
 _SEVERAL_FILES = ("--nbest", "--forests", "--ref", "--features", "--scores")
 
@@ -21,8 +23,13 @@ forests_option = click.option(
     "--forests", metavar="PATH...", multiple=True, help="Forests or lattices: files, folders or globs."
 )
 words_option = click.option("--words", metavar="FILE", help="Kaldi's symbol table.  [default: words.txt beside them]")
-ref_option = click.option("--ref", metavar="FILE...", multiple=True, help="References, a line per sentence.")
-METRIC_HELP = f"{', '.join(METRICS)}, a plug-in's name, or a mixture such as bleu:0.7,chrf:0.3.  [default: bleu]"
+ref_option = click.option(
+    "--ref", metavar="FILE...", multiple=True, help="References: a line per sentence, perhaps after its id."
+)
+METRIC_HELP = (
+    f"{', '.join(METRICS)}, a plug-in's name, max=NAME or min=NAME for a score in the lists, "
+    "or a mixture such as bleu:0.7,chrf:0.3.  [default: bleu]"
+)
 tokenize_option = click.option(
     "--tokenize", type=click.Choice(TOKENIZERS, case_sensitive=False), help="BLEU's tokeniser.  [default: 13a]"
 )
@@ -32,13 +39,40 @@ set_option = click.option(
 )
 
 
+def _by_name(ctx: click.Context, option: click.Parameter, values: tuple[str, ...]) -> dict[str, list[str]]:
+    found: dict[str, list[str]] = {}
+    for name, _, value in (one.partition("=") for one in values):
+        if not name or not value:
+            raise click.BadParameter(f"write {option.metavar}.")
+        found.setdefault(name, []).append(value)
+    return found
+
+
+def _roles(ctx: click.Context, option: click.Parameter, values: tuple[str, ...]) -> dict[str, str | list[str]]:
+    roles = {role.lower(): names for role, names in _by_name(ctx, option, values).items()}
+    return {role: ",".join(names).split(",") if role == "features" else names[-1] for role, names in roles.items()}
+
+
+def list_options(command: F) -> F:
+    """They are the keywords of `Lists`."""
+    field_help = "Which column or JSON member is the id, text or ref, or (with commas) the features."
+    for option in (
+        click.option("--column", metavar="NAME=FILE", multiple=True, callback=_by_name, help="A score per candidate."),
+        click.option("--field", metavar="ROLE=NAME", multiple=True, callback=_roles, help=field_help),
+        click.option("--per-sentence", type=int, metavar="K", help="The lists are plain text, K lines a sentence."),
+    ):
+        command = option(command)
+    return command
+
+
 def configure(file: str | None, flags: Mapping[str, object], assignments: Iterable[str]) -> "Config":
     """The file's settings, overridden by those of the flags, which are named by their keys, and of --set."""
-    from hftune.settings import Setting, make_config, read_settings
+    from hftune.settings import Setting, keyword_settings, make_config, read_settings
 
     settings = list(read_settings(file)) if file else []
     given = ((key, value) for key, value in flags.items() if value not in (None, ()))
-    settings += [Setting(key, value, f"--{key.rpartition('.')[2].replace('_', '-')}") for key, value in given]
+    for key, value in given:
+        settings += keyword_settings({key: value}, f"--{key.rpartition('.')[2].replace('_', '-')}")
     for assignment in assignments:
         key, equals, value = assignment.partition("=")
         if not equals:

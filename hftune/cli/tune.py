@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 @click.argument("config", required=False)
 @click.option("--algo", type=click.Choice(ALGORITHMS, case_sensitive=False), help="The learner.  [default: batch-mira]")
 @options.nbest_option
+@options.list_options
+@click.option("--derive", metavar="F", multiple=True, help="Add a feature: words, chars, NAME/words or NAME/chars.")
 @options.forests_option
 @click.option(
     "--features", metavar="FILE...", multiple=True, help="Moses' features.dat, in place of --nbest and --ref."
@@ -72,9 +74,9 @@ def _summary(result: "TuneResult", seconds: float) -> str:
     lines = [
         f"{result.algo}: {size}, {seconds:.1f} s",
         f"{result.metric} on the tuning data{', as decoded' if result.loop else ''} ({result.signature})",
-        f"  before  {result.before:6.2f}",
-        f"  after   {result.after:6.2f}",
-        f"  oracle  {result.oracle:6.2f}",
+        f"  before  {result.before:6.{result.decimals}f}",
+        f"  after   {result.after:6.{result.decimals}f}",
+        f"  oracle  {result.oracle:6.{result.decimals}f}",
     ]
     if loop := result.loop:
         if loop.best.held_out_score is not None:

@@ -36,6 +36,10 @@ def check(decoder: Decoder, weights: Weights | None) -> None:
         raise InputError(weights.source if weights else "init", "the moses preset needs a whole moses.ini; give one")
     if decoder.preset == "cdec" and not (weights and all(len(e.values) == 1 for e in weights.entries.values())):
         raise InputError(weights.source if weights else "init", "the cdec preset needs `name value` weights; give some")
+    for name in weights.derived() if weights else ():
+        raise InputError(
+            weights and weights.source, f"no decoder can compute {name}; use these weights to rerank lists"
+        )
     if weights and UNNAMED in weights.entries and (decoder.online or decoder.preset):
         raise InputError(weights.source, "this decoder gets its weights by name; give each weight its name")
 

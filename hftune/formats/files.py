@@ -132,3 +132,18 @@ def write_files(texts: Mapping[Path, str]) -> None:
         for draft in drafts.values():
             if draft.exists():
                 draft.unlink()
+
+
+def write_folder(path: Path, texts: Mapping[str, str]) -> None:
+    """Make a folder of these files, all at once."""
+    draft = path.resolve().with_name(f".{os.urandom(4).hex()}.{path.name}")
+    try:
+        draft.mkdir()
+        for name in texts:
+            (draft / name).parent.mkdir(exist_ok=True)
+        write_files({draft / name: text for name, text in texts.items()})
+        draft.replace(path.resolve())
+    except OSError as error:
+        raise InputError(path, f"can't write: {error.strerror}; make room or choose another place") from None
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)

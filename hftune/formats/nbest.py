@@ -1,7 +1,6 @@
 """Reading the n-best lists of Moses, cdec and Joshua, a block of lines at a time."""
 
 import itertools
-import os
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -10,15 +9,15 @@ import numpy as np
 
 from hftune.arrays import Bytes, Ints
 from hftune.errors import IF_CUT_SHORT, InputError, quoted
-from hftune.formats import nbest_fields
 from hftune.formats.files import Chunk, FilePath, display, display_all, read_chunks
+from hftune.formats.ids import SentenceIds
 from hftune.formats.nbest_features import bad_feature, scan_groups
-from hftune.formats.nbest_fields import Fields, split_fields
+from hftune.formats.nbest_fields import NO_NUMBER, Fields, split_fields
 from hftune.formats.nbest_names import Namer
 from hftune.spaces.nbest import MAX_SENTENCES, NBest, merge
 from hftune.strings import Strings
 
-_FOREST = re.compile(r'\[\w+\] \|\|\||# target \|\|\||VERSION=|\{.*"(edges|rules)"')
+FOREST = re.compile(r'\[\w+\] \|\|\||# target \|\|\||VERSION=|\{.*"(edges|rules)"')
 _SPAN_MARKER = re.compile(r" \|\d+-\d+\|(?= |$)")
 
 
@@ -68,16 +67,18 @@ class GrowingLists:
 
 
 def read_blocks(
-    paths: Sequence[FilePath], read: Callable[[FilePath], Iterable[Chunk]] = read_chunks, namer: Namer | None = None
+    paths: Sequence[FilePath],
+    read: Callable[[FilePath], Iterable[Chunk]] = read_chunks,
+    namer: Namer | None = None,
+    ids: SentenceIds | None = None,
 ) -> Iterator[Block]:
+    """With `ids`, the sentences may have names in place of numbers."""
     source, namer = display_all(paths), namer or Namer()
     for path in paths:
-        if os.path.isdir(path):
-            raise InputError(path, "this is a folder; name the lists in it, or give its forests with --forests")
         name, has_totals = display(path), None
         for chunk in read(path):
             data = np.frombuffer(bytearray(chunk.data), np.uint8)  # writable, like every array that kernels get
-            fields = _fields(name, chunk, data)
+            fields = _fields(name, chunk, data, ids)
             if not len(fields.sentence):
                 continue
             totals = fields.total_end > fields.features_end
@@ -95,20 +96,30 @@ def read_blocks(
             raise InputError(name, "there are no candidates; check that the decoder wrote its n-best list here")
 
 
-def _fields(name: str, chunk: Chunk, data: Bytes) -> Fields:
-    fields, fault, position = split_fields(data)
-    if fault == nbest_fields.FINE:
+def _fields(name: str, chunk: Chunk, data: Bytes, ids: SentenceIds | None) -> Fields:
+    fields, position = split_fields(data)
+    written, is_faulty = Strings(data, fields.start, fields.id_end), fields.sentence == NO_NUMBER
+    if ids is not None and len(written) and not ids.are_lines:
+        ids.are_lines = not len(ids) and bool(re.fullmatch(r"[-+.0-9]*|\[\w+\]", written[0]))
+        if not ids.are_lines:
+            is_faulty = np.diff(written.words()[0]) != 1
+            fields = fields._replace(sentence=ids.number(written, name))
+    position = fields.start[is_faulty.argmax()] if is_faulty.any() else position
+    if position == len(data):
         return fields
     line = chunk.data[position : chunk.data.index(b"\n", position)].decode()
-    if _FOREST.match(line):
+    if FOREST.match(line):
         message = "this is a forest or a lattice, not an n-best list; give it with --forests"
     elif line.startswith(("FEATURES_", "SCORES_")):
         message = "this is from Moses' extractor, not an n-best list; give its files to tune's --features and --scores"
-    elif fault == nbest_fields.TOO_FEW_FIELDS:
-        message = f"{quoted(line)} is no n-best line; write `id ||| text ||| features ||| total`"
+    elif is_faulty.any():
+        numbers = f"number the sentences from 0, up to {MAX_SENTENCES - 1:,}"
+        remedy = numbers if ids is None else f"{numbers}, or name each with one word"
+        message = f"{quoted(written[is_faulty.argmax().item()])} is no sentence id; {remedy}"
     else:
-        found = quoted(line.partition("|||")[0].strip(" \t"))
-        message = f"{found} is no sentence id; number the sentences from 0, up to {MAX_SENTENCES - 1:,}"
+        message = f"{quoted(line)} is no n-best line; write `id ||| text ||| features ||| total`"
+        if ids is not None and chunk.first_line == 1 and not len(written) and "|||" not in line:
+            message += ", or give a table a header, Kaldi's tables by their folder, and plain text --per-sentence K"
     raise InputError(name, message, chunk.line_at(position))
 
 

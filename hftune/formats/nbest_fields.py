@@ -11,14 +11,15 @@ from hftune.spaces.nbest import MAX_SENTENCES
 from hftune.strings import is_space
 
 _LINE_FEED, _BAR, _EQUALS, _COLON, _ZERO = b"\n|=:0"
-FINE, TOO_FEW_FIELDS, BAD_ID = range(3)
+NO_NUMBER = -1
 
 
 class Fields(NamedTuple):
     """For each line that isn't blank, its sentence id and positions in the chunk."""
 
-    sentence: Ints
+    sentence: Ints  # NO_NUMBER if the id is no line number
     start: Ints
+    id_end: Ints
     text_start: Ints
     text_end: Ints
     features_start: Ints
@@ -27,11 +28,11 @@ class Fields(NamedTuple):
     end: Ints
 
 
-def split_fields(data: Bytes) -> tuple[Fields, int, int]:
-    """The fields of the lines before the first faulty one, its fault (or FINE) and its position."""
-    columns = np.empty((len(Fields._fields), len(data) // 8 + 1), np.int64)  # the shortest line is `0||||||`
-    count, fault, position = _split_fields(data, Fields(*columns))
-    return Fields(*columns[:, :count]), fault, position
+def split_fields(data: Bytes) -> tuple[Fields, int]:
+    """The fields of the lines before the first that has too few, and its position or else the end."""
+    columns = np.empty((len(Fields._fields), len(data) // 7 + 1), np.int64)  # the shortest line is `||||||`
+    count, position = _split_fields(data, Fields(*columns))
+    return Fields(*columns[:, :count]), position
 
 
 @kernel
@@ -95,23 +96,24 @@ def _find_features(data: Bytes, start: int) -> tuple[int, int]:
 
 
 @kernel
-def _split_fields(data: Bytes, out: Fields) -> tuple[int, int, int]:
+def _split_fields(data: Bytes, out: Fields) -> tuple[int, int]:
     n = 0
     p = skip_spaces(data, 0, len(data))
     while p < len(data):
         id_end = _field_end(data, p)
         text_end = id_end if data[id_end] == _LINE_FEED else _field_end(data, id_end + 3)
         if data[text_end] == _LINE_FEED:
-            return n, TOO_FEW_FIELDS, p
+            return n, p
         q, sentence = p, 0
         while is_digit(data[q]) and sentence < MAX_SENTENCES:
             sentence = 10 * sentence + (data[q] - _ZERO)
             q += 1
-        if q == p or sentence >= MAX_SENTENCES or skip_spaces(data, q, id_end) < id_end:
-            return n, BAD_ID, p
-        out.sentence[n], out.start[n] = sentence, p
+        while id_end > p and is_space(data[id_end - 1]):
+            id_end -= 1
+        out.sentence[n] = sentence if p < q == id_end and sentence < MAX_SENTENCES else NO_NUMBER
+        out.start[n], out.id_end[n] = p, id_end
         out.features_start[n], out.features_end[n] = _find_features(data, text_end + 3)
-        out.text_start[n] = skip_spaces(data, id_end + 3, text_end)
+        out.text_start[n] = skip_spaces(data, _field_end(data, id_end) + 3, text_end)
         while text_end > out.text_start[n] and is_space(data[text_end - 1]):
             text_end -= 1
         out.text_end[n] = text_end
@@ -122,4 +124,4 @@ def _split_fields(data: Bytes, out: Fields) -> tuple[int, int, int]:
         out.end[n] = p
         n += 1
         p = skip_spaces(data, p, len(data))
-    return n, FINE, p
+    return n, p

@@ -14,17 +14,25 @@ class AveragedWeights:
         self.w = start.copy()
         self.u = np.zeros(len(start))
         self.steps = 0
+        self._changed: list[Ids] = []  # during this step
 
     def add(self, step: float, gamma: Floats, x: SparseVector) -> None:
         """w ← w + step·Γx, for a diagonal Γ."""
         _add(self.w, self.u, self.steps, step, gamma, x.ids, x.values)
+        self._changed.append(x.ids)
 
     def move_to(self, w: Floats) -> None:
         self.u += self.steps * (w - self.w)
-        self.w = w.copy()
+        self.w[:] = w
+
+    def clip_changed(self, lower: Floats, upper: Floats) -> None:
+        for ids in self._changed:
+            clipped = np.clip(self.w[ids], lower[ids], upper[ids])
+            self.u[ids] += self.steps * (clipped - self.w[ids])
+            self.w[ids] = clipped
 
     def end_step(self) -> None:
-        self.steps += 1
+        self.steps, self._changed = self.steps + 1, []
 
     def mean(self) -> Floats:
         return self.w - self.u / max(self.steps, 1)

@@ -15,6 +15,10 @@ class BatchMira(OnlineLearner, frozen=True, kw_only=True):
     decay: Decay = 0.999
     background: Literal["hope", "model"] = "hope"
 
+    @property
+    def step_size(self) -> float:
+        return self.c
+
     def new_gain(self, metric: Metric) -> Gain:
         return metric.gain("background", self.decay)
 
@@ -28,5 +32,5 @@ class BatchMira(OnlineLearner, frozen=True, kw_only=True):
         norm = delta.inner(delta, state.gamma)
         if violation > 0 and norm > 0:
             weights.add(min(self.c, violation / norm), state.gamma, delta)
-            weights.end_step()  # the mean is over updates, not visits
+            state.end_step()  # the mean is over updates, not visits
         state.gain.observe((one_best[0] if one_best else hope).stats)

@@ -38,7 +38,7 @@ class HopeFearLearner(OnlineLearner, frozen=True, kw_only=True):
         hope, fear, one_best = space.search(state.weights.w, state.gain, self.mu, FEAR, ONE_BEST)
         if target := self._target(space, state.weights.w, state.gain, hope):
             self.update(Visit(space, target, fear, one_best), state)
-        state.weights.end_step()
+        state.end_step()
         state.gain.observe(one_best.stats)
 
     def _target(self, space: SearchSpace, w: Floats, gain: Gain, hope: Candidate) -> Candidate | None:

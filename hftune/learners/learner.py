@@ -1,13 +1,14 @@
 """What a learner is given, and what it gives back."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Annotated, Protocol
 
 import numpy as np
 from msgspec import Meta
 
 from hftune.arrays import Bools, Floats
+from hftune.learners.limits import Bounds, Penalty
 from hftune.metrics.metric import Metric
 from hftune.spaces.space import Corpus
 
@@ -32,6 +33,8 @@ class Task:
     epochs: int | None  # None for the learner's default
     rng: np.random.Generator
     jobs: int
+    bounds: Bounds | None = None  # which the start is within
+    penalty: Penalty = field(default_factory=Penalty)
 
 
 class Learner(Protocol):

@@ -40,7 +40,7 @@ class Mert(Struct, frozen=True, kw_only=True):
         peaks: list[tuple[float, Floats]] = []
         points = [task.start]
         for _ in range(math.ceil(_RANDOM_SHARE * self.restarts)):
-            points.append(np.where(unit > 0, task.rng.uniform(-1, 1, len(unit)) * unit, task.start))
+            points.append(np.where(unit > 0, _random_point(task, unit), task.start))
         with ThreadPoolExecutor(task.jobs) as threads:
             try:
                 while points:
@@ -58,18 +58,24 @@ class Mert(Struct, frozen=True, kw_only=True):
     def _climb(
         self, task: Task, w: Floats, unit: Floats, rng: np.random.Generator, stop: Event
     ) -> tuple[float, Floats]:
-        w = _normalised(w, unit)
+        bounds, tolerance = task.bounds, self.tolerance * task.metric.scale / 100
+
+        def tidied(w: Floats) -> Floats:
+            w = w if bounds and bounds.set_the_scale else _normalised(w, unit)
+            return bounds.clip(w) if bounds else w
+
+        w = tidied(w)
         ranking = task.corpus.rank(w)
         score, previous = corpus_score(task.metric, ranking.best_stats()), -math.inf
-        while score - previous > self.tolerance:
+        while score - previous > tolerance:
             previous = score
             for u in self._directions(task, unit, rng):
                 if stop.is_set():
                     break
-                envelope = ranking.envelope(u)
-                gamma, promised = best_step(envelope, task.metric.scores(envelope.totals))
+                envelope, allowed = ranking.envelope(u), bounds.along(w, u) if bounds else ()
+                gamma, promised = best_step(envelope, task.metric.scores(envelope.totals), *allowed)
                 if promised > score:
-                    moved = _normalised(w + gamma * u, unit)
+                    moved = tidied(w + gamma * u)
                     moved_ranking = task.corpus.rank(moved)
                     reached = corpus_score(task.metric, moved_ranking.best_stats())
                     if reached > score:  # rounding may have broken the promise
@@ -87,17 +93,30 @@ class Mert(Struct, frozen=True, kw_only=True):
             yield _normalised(u, unit)
 
 
-def best_step(envelope: Envelope, scores: Floats) -> tuple[float, float]:
-    """The middle of the best interval, the nearest to γ = 0 of equally good ones, and its score."""
+def best_step(
+    envelope: Envelope, scores: Floats, low: float = -math.inf, high: float = math.inf
+) -> tuple[float, float]:
+    """The middle of the best interval within range, the nearest to γ = 0 of equally good ones, and its score."""
     points = envelope.breakpoints
     if not len(points):
         return 0.0, float(scores[0])
     # The unbounded intervals are entered by a step of 1, or as far again as they are from 0.
     ends = np.concatenate([[points[0] - 2 * max(1, -points[0])], points, [points[-1] + 2 * max(1, points[-1])]])
+    ends = np.clip(ends, low, high)
     middles = (ends[:-1] + ends[1:]) / 2
     scores = np.where(np.diff(ends) > _RESOLUTION * np.maximum(1, abs(middles)), scores, -np.inf)
     best = np.flatnonzero(scores == scores.max())
     return float(middles[best[abs(middles[best]).argmin()]]), float(scores[best[0]])
+
+
+def _random_point(task: Task, unit: Floats) -> Floats:
+    share = task.rng.uniform(-1, 1, len(unit))
+    if not task.bounds:
+        return share * unit
+    lower, upper = task.bounds
+    low = np.where(np.isfinite(lower), lower, np.minimum(upper, 0) - unit)
+    high = np.where(np.isfinite(upper), upper, np.maximum(lower, 0) + unit)
+    return np.asarray(low + (share + 1) / 2 * (high - low))
 
 
 def _normalised(w: Floats, unit: Floats) -> Floats:

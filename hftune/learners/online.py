@@ -12,6 +12,7 @@ from msgspec import Struct
 from hftune.arrays import Floats
 from hftune.learners.averaging import AveragedWeights
 from hftune.learners.learner import Task
+from hftune.learners.limits import Bounds, Penalty, Proximal
 from hftune.learners.working_set import Constraints
 from hftune.metrics.metric import Gain, Metric
 from hftune.spaces.space import SearchSpace
@@ -36,6 +37,17 @@ class State:
     gain: Gain
     epoch: int = 0  # how many are complete
     mailbox: Mailbox | None = None
+    proximal: Proximal | None = None
+
+    def end_step(self) -> None:
+        if self.proximal:
+            self.proximal.apply(self.weights, self.gamma)
+        self.weights.end_step()
+
+    def mean(self) -> Floats:
+        """Under L1, a weight that has ended at 0 stays there. Its mean never would."""
+        mean = self.weights.mean()
+        return np.where(self.weights.w != 0, mean, 0) if self.proximal and self.proximal.penalty.l1 else mean
 
 
 class OnlineLearner(Struct, frozen=True, kw_only=True):
@@ -50,8 +62,17 @@ class OnlineLearner(Struct, frozen=True, kw_only=True):
     def initial_gamma(self, rates: Floats) -> Floats:
         return rates
 
+    @property
+    def step_size(self) -> float:
+        """What multiplies Γ in an update, at most."""
+        return 1.0
+
     def begin(self, task: Task) -> State:
-        return State(AveragedWeights(task.start), self.initial_gamma(task.rates), self.new_gain(task.metric))
+        return self.new_state(task.start, task.rates, task.metric, task.bounds, task.penalty)
+
+    def new_state(self, start: Floats, rates: Floats, metric: Metric, bounds: Bounds | None, penalty: Penalty) -> State:
+        proximal = Proximal(bounds, penalty, rates, self.step_size) if bounds or any(penalty) else None
+        return State(AveragedWeights(start), self.initial_gamma(rates), self.new_gain(metric), proximal=proximal)
 
     def mix(self, states: Sequence[State]) -> Floats:
         """The weights from which parallel learners all start their next epoch."""
@@ -62,9 +83,12 @@ class OnlineLearner(Struct, frozen=True, kw_only=True):
         return task.epochs or max(self.default_epochs, math.ceil(_MIN_VISITS / len(task.corpus.spaces)))
 
     def train(self, task: Task) -> Iterator[Floats]:
-        state, spaces = self.begin(task), task.corpus.spaces
+        state = self.begin(task)
         for _ in range(self.rounds(task)):
-            for s in task.rng.permutation(len(spaces)).tolist():
-                self.visit(spaces[s], state)
-            state.epoch += 1
-            yield state.weights.mean()
+            self.epoch(task.corpus.spaces, state, task.rng)
+            yield state.mean()
+
+    def epoch(self, spaces: Sequence[SearchSpace], state: State, rng: np.random.Generator) -> None:
+        for s in rng.permutation(len(spaces)).tolist():
+            self.visit(spaces[s], state)
+        state.epoch += 1

@@ -8,6 +8,10 @@ from hftune.learners.online import State
 class Perceptron(HopeFearLearner, frozen=True):
     eta: Positive = 0.01
 
+    @property
+    def step_size(self) -> float:
+        return self.eta
+
     def update(self, visit: Visit, state: State) -> None:
         """w ← w + η·(h(d*) − h(1-best))"""
         state.weights.add(self.eta, state.gamma, visit.target.features.minus(visit.one_best.features))

@@ -23,6 +23,10 @@ class Risk(OnlineLearner, frozen=True, kw_only=True):
     gain: Literal["document", "sentence"] = "document"
     decay: Decay = 0.999
 
+    @property
+    def step_size(self) -> float:
+        return self.eta
+
     def new_gain(self, metric: Metric) -> Gain:
         return metric.gain(self.gain, self.decay)
 
@@ -31,5 +35,5 @@ class Risk(OnlineLearner, frozen=True, kw_only=True):
         temperature, tau = max(cooled * self.temperature, _COLDEST), cooled * self.entropy
         (one_best,) = space.search(weights.w, gain, ONE_BEST)
         weights.add(self.eta / temperature, state.gamma, space.covariance(weights.w, gain, temperature, tau))
-        weights.end_step()
+        state.end_step()
         gain.observe(one_best.stats)

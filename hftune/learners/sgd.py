@@ -8,6 +8,10 @@ from hftune.learners.online import State
 class Sgd(HopeFearLearner, frozen=True):
     eta: Positive = 0.03
 
+    @property
+    def step_size(self) -> float:
+        return self.eta
+
     def update(self, visit: Visit, state: State) -> None:
         """w ← w + η·Δ(d⁺), where Δ(d) = h(d*) − h(d)"""
         state.weights.add(self.eta, state.gamma, visit.target.features.minus(visit.fear.features))

@@ -21,7 +21,7 @@ _BATCH = 1 << 14  # texts tokenised at a time, which bounds the memory for their
 class BleuFormulas:
     """The part of BLEU that starts from the statistics."""
 
-    name, width, sign = "BLEU", WIDTH, 1
+    name, width, sign, scale, decimals = "BLEU", WIDTH, 1, 100.0, 2
     mean_reference_length: float
 
     def scores(self, totals: Floats) -> Floats:

@@ -5,8 +5,6 @@ from collections.abc import Sequence
 
 import numpy as np
 import sacrebleu
-from rapidfuzz.distance import Levenshtein
-from rapidfuzz.process import cpdist
 
 from hftune.arrays import Floats, Ints
 from hftune.metrics.metric import Measured
@@ -42,14 +40,17 @@ class Wer(ErrorRate):
     def __init__(self, references: References, lowercase: bool) -> None:
         super().__init__(references, lowercase)
         self.signature = self._case()
-        self._pieces = [[self._split(line) for line in lines] for lines in references]
+        self._pieces = [[self.split(line) for line in lines] for lines in references]
         self._lengths = np.mean([list(map(len, lines)) for lines in self._pieces], axis=0)
 
-    def _split(self, text: str) -> Sequence[str]:
+    def split(self, text: str) -> Sequence[str]:
         return (text.lower() if self.lowercase else text).split()
 
     def _edits_and_lengths(self, texts: Strings, sentence: list[int]) -> Floats:
-        ours = [self._split(text) for text in texts]
+        from rapidfuzz.distance import Levenshtein  # BLEU needn't wait for it
+        from rapidfuzz.process import cpdist
+
+        ours = [self.split(text) for text in texts]
         edits = [cpdist(ours, [lines[s] for s in sentence], scorer=Levenshtein.distance) for lines in self._pieces]
         return np.column_stack([np.min(edits, axis=0), self._lengths[sentence]])
 
@@ -59,7 +60,7 @@ class Cer(Wer):
 
     name, unit = "CER", "characters"
 
-    def _split(self, text: str) -> Sequence[str]:
+    def split(self, text: str) -> Sequence[str]:
         return (text.lower() if self.lowercase else text).strip()
 
 

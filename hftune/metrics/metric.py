@@ -43,12 +43,15 @@ class Metric(Protocol):
     signature: str
     width: int  # of the statistics
     sign: int  # what turns a score into the one that people know
+    scale: float  # what 100 is to BLEU
+    decimals: int  # that are worth printing
+    mean_reference_length: float  # the gain of a sentence whose score is `scale`
 
     def measure(self, texts: Strings, sentence: Ints) -> Measured:
         """Compare each text with the references of its sentence."""
 
     def scores(self, totals: Floats) -> Floats:
-        """The corpus score, on a scale of 100, of each row of summed statistics."""
+        """The corpus score of each row of summed statistics."""
 
     def details(self, total: Floats) -> str:
         """The parts of one corpus score, for people to read."""

@@ -7,23 +7,25 @@ import numpy as np
 
 from hftune.arrays import Floats, Ints, offsets
 from hftune.metrics.metric import Measured, Metric, as_reported
-from hftune.metrics.text_metric import References, TextMetric
+from hftune.metrics.score_gain import ScoredMetric
 from hftune.strings import Strings
 
 
-class Mixture(TextMetric):
+class Mixture(ScoredMetric):
     """The statistics are those of the parts, side by side."""
 
-    def __init__(self, references: References, parts: Sequence[Metric], weights: Sequence[float]) -> None:
-        super().__init__(references, lowercase=False)
-        self._parts, self._weights, self.scale = parts, weights, 100 * sum(weights)
+    def __init__(self, parts: Sequence[Metric], weights: Sequence[float]) -> None:
+        self._parts, self._weights = parts, weights
+        self.scale = sum(weight * part.scale for part, weight in zip(parts, weights, strict=True))
+        self.decimals = min(part.decimals for part in parts)
+        self.mean_reference_length = parts[0].mean_reference_length
         terms = [f"{part.sign * weight:+g}*{part.name}" for part, weight in zip(parts, weights, strict=True)]
         self.name = "".join(terms).removeprefix("+")
         self.signature = "|".join(f"{part.name}({part.signature})" for part in parts)
         bounds = offsets(np.array([part.width for part in parts])).tolist()
         self.width, self._columns = bounds[-1], [slice(*span) for span in pairwise(bounds)]
 
-    def measure_joined(self, texts: Strings, sentence: Ints) -> Measured:
+    def measure(self, texts: Strings, sentence: Ints) -> Measured:
         stats, exact = zip(*(part.measure(texts, sentence) for part in self._parts), strict=True)
         return Measured(np.hstack(stats), np.all(exact, axis=0))
 
@@ -33,7 +35,8 @@ class Mixture(TextMetric):
 
     def details(self, total: Floats) -> str:
         scores = zip(self._parts, self._part_scores(total[None]), strict=True)
-        return f"({' '.join(f'{part.name} = {as_reported(part, score)[0]:.2f}' for part, score in scores)})"
+        shown = (f"{part.name} = {as_reported(part, score)[0]:.{part.decimals}f}" for part, score in scores)
+        return f"({' '.join(shown)})"
 
     def _part_scores(self, totals: Floats) -> list[Floats]:
         return [part.scores(totals[:, at].copy()) for part, at in zip(self._parts, self._columns, strict=True)]

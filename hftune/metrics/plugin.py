@@ -10,6 +10,7 @@ import numpy as np
 from hftune.arrays import Floats, Ints
 from hftune.errors import InputError, quoted
 from hftune.metrics.metric import Measured
+from hftune.metrics.supplied import mean_scores
 from hftune.metrics.text_metric import References, TextMetric
 from hftune.strings import Strings
 
@@ -50,7 +51,7 @@ class Plugin(TextMetric):
         return Measured(np.column_stack([scores, np.ones(len(pairs))]), np.array(exact))
 
     def scores(self, totals: Floats) -> Floats:
-        return np.asarray(self.sign * totals[:, 0] / np.where(totals[:, 1] > 0, totals[:, 1], 1))
+        return mean_scores(totals, self.sign)
 
     def _measure_one(self, text: str, sentence: int) -> tuple[float, bool]:
         lines = [text, *(lines[sentence] for lines in self.references)]

@@ -1,12 +1,13 @@
-"""What metrics other than BLEU share: their references, and gains that need nothing but the corpus score."""
+"""What metrics other than BLEU share that compare a text with references."""
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Sequence
 
 import numpy as np
 
-from hftune.arrays import Floats, Ints
-from hftune.metrics.metric import Gain, GainKind, Measured
+from hftune.arrays import Ints
+from hftune.metrics.metric import Measured
+from hftune.metrics.score_gain import ScoredMetric
 from hftune.metrics.subwords import Joiner
 from hftune.strings import Strings
 
@@ -15,14 +16,8 @@ References = Sequence[Sequence[str]]  # one or more whole translations, each wit
 _BATCH = 1 << 13  # texts measured at a time, which bounds the memory for their pieces
 
 
-class TextMetric(ABC):
+class TextMetric(ScoredMetric):
     """A `Metric`."""
-
-    name: str
-    signature: str
-    width: int
-    sign = 1
-    scale = 100.0  # of the scores
 
     def __init__(self, references: References, lowercase: bool) -> None:
         self.references, self.lowercase = references, lowercase
@@ -41,37 +36,5 @@ class TextMetric(ABC):
     @abstractmethod
     def measure_joined(self, texts: Strings, sentence: Ints) -> Measured: ...
 
-    @abstractmethod
-    def scores(self, totals: Floats) -> Floats: ...
-
-    def details(self, total: Floats) -> str:
-        return ""
-
-    def gain(self, kind: GainKind, decay: float = 1.0) -> Gain:
-        return ScoreGain(self, 0.0 if kind == "sentence" else decay)
-
     def _case(self) -> str:
         return f"nrefs:{len(self.references)}|case:{'lc' if self.lowercase else 'mixed'}"
-
-
-class ScoreGain:
-    """Chiang's B(d) for any metric: the sentence's effect on a decaying document, times the words in both.
-
-    That puts it in units of words, as BLEU's is, so a learning rate means about the same. With no memory, it is the
-    sentence's own score.
-    """
-
-    def __init__(self, metric: TextMetric, decay: float) -> None:
-        self._metric, self._decay = metric, decay
-        self.o, self.observed = np.zeros(metric.width + 1), 0  # the document's statistics, and then its sentences
-
-    def __call__(self, stats: Floats) -> Floats:
-        document, sentences = self.o[:-1], self.o.item(-1)
-        scores = self._metric.scores(np.vstack([stats + document, document]))
-        return np.asarray(
-            (sentences + 1) * self._metric.mean_reference_length / self._metric.scale * (scores[:-1] - scores[-1])
-        )
-
-    def observe(self, stats: Floats) -> None:
-        self.observed += 1
-        self.o = self._decay * (self.o + np.append(stats, 1))

@@ -1,10 +1,19 @@
 """The names of a model's features."""
 
+import re
 from dataclasses import dataclass, field
 from typing import Literal
 
 # How lists write their features: `Name= v v`, `name=v`, or `v v v`.
 Notation = Literal["moses", "cdec", "unnamed"]
+
+# The names of features that are computed as the lists are read. A weights file may number the values of one.
+DERIVED = re.compile(r"((?:.+/)?count\((?:words|chars)\)|column\([^()]+\))(?:_[0-9]+)?")
+
+
+def short_name(name: str) -> str:
+    """As it is typed in settings: `lm/words` for `column(lm)/count(words)`."""
+    return re.sub(r"(?<![^/])(?:count|column)\(([^()]+)\)", r"\1", name) if name.endswith(")") else name
 
 
 @dataclass(eq=False)
@@ -24,9 +33,10 @@ class FeatureNames:
 
     @property
     def weights_notation(self) -> Notation:
-        """cdec's has no way to give a name several values."""
+        """cdec's has no way to give a name several values, and numbers alone have no names for derived features."""
+        needs_names = self.notation == "unnamed" and any(DERIVED.fullmatch(name) for name, _ in self.groups)
         is_wide = any(len(positions) > 1 for _, positions in self.kept())
-        return "moses" if self.notation == "cdec" and is_wide else self.notation
+        return "moses" if needs_names or (self.notation == "cdec" and is_wide) else self.notation
 
     def kept(self) -> list[tuple[str, range]]:
         """The groups that take weights. Per-word scores may have got positions before they were recognised."""

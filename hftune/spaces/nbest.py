@@ -1,6 +1,6 @@
 """N-best lists as they were given: a table with a row per candidate, and no references yet."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -48,6 +48,21 @@ class NBest:
 
     def take(self, rows: Ints) -> "NBest":
         return NBest(self.source, self.names, self.sentence[rows], self.texts.take(rows), self.features.take(rows))
+
+    def renumbered(self, line: Ints) -> "NBest":
+        """With `line[s]` for each sentence s, and in that order."""
+        return _in_order(replace(self, sentence=line[self.sentence]))
+
+    def without(self, unwanted: Collection[str]) -> "NBest":
+        """As if the lists had never had these features."""
+        names = replace(self.names, groups=[], size=0, universal=self.names.universal.difference(unwanted))
+        stays = np.zeros(self.names.size, np.bool_)
+        for name, positions in self.names.groups:
+            if name not in unwanted:
+                names.add(name, len(positions))
+                stays[positions.start : positions.stop] = True
+        rows = self.features.select(stays)
+        return replace(self, names=names, features=rows._replace(ids=(np.cumsum(stays, dtype=np.int32) - 1)[rows.ids]))
 
     def best_rows(self, scores: Floats) -> Ints:
         """The highest-scoring row of each sentence that has any, in order of id. A tie goes to the earlier row."""

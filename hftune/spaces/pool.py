@@ -11,7 +11,7 @@ from hftune.kernel import kernel
 from hftune.metrics.metric import Gain, Measured
 from hftune.spaces.envelope import sum_envelopes, upper_envelope
 from hftune.spaces.nbest import NBest
-from hftune.spaces.space import Candidate, Envelope
+from hftune.spaces.space import Candidate, Envelope, Listed
 from hftune.spaces.sparse import SparseRows, SparseVector, add_products
 from hftune.spaces.spread import score_spread, spreads
 
@@ -41,6 +41,9 @@ class Pool:
 
     def rank(self, w: Floats) -> "PoolRanking":
         return PoolRanking(self, _all_scores(self.layout, w))
+
+    def listed(self, w: Floats) -> Listed:
+        return Listed(self.features, self.stats, self.first_row)
 
     def beats_chance(self, w: Floats) -> bool:
         quality = self.layout.quality

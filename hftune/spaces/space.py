@@ -6,9 +6,9 @@ No search wins by a tie: among candidates with equal scores it returns the one t
 from collections.abc import Sequence
 from typing import NamedTuple, Protocol
 
-from hftune.arrays import Bools, Floats
+from hftune.arrays import Bools, Floats, Ints
 from hftune.metrics.metric import Gain
-from hftune.spaces.sparse import SparseVector
+from hftune.spaces.sparse import SparseRows, SparseVector
 
 # Values of μ in argmax w·h − μB. Any μ < 0 gives a hope.
 HOPE, ONE_BEST, FEAR = -1.0, 0.0, 1.0
@@ -52,6 +52,14 @@ class Ranking(Protocol):
     def envelope(self, u: Floats) -> Envelope: ...
 
 
+class Listed(NamedTuple):
+    """A row for each candidate, a sentence after another."""
+
+    features: SparseRows
+    stats: Floats
+    first_row: Ints
+
+
 class Corpus(Protocol):
     """The search spaces of all sentences."""
 
@@ -59,6 +67,9 @@ class Corpus(Protocol):
     def spaces(self) -> Sequence[SearchSpace]: ...
 
     def rank(self, w: Floats) -> Ranking: ...
+
+    def listed(self, w: Floats) -> Listed:
+        """All candidates, or where those are too many, the best under w."""
 
 
 class TuningSet(Corpus, Protocol):

@@ -69,6 +69,24 @@ class SparseRows(NamedTuple):
         _select(self, wanted, out)
         return SparseRows(out.first, out.ids[: out.first[-1]], out.values[: out.first[-1]])
 
+    def columns(self, wanted: Ints, missing: float = 0.0) -> Floats:
+        """A dense matrix of these features, in this order."""
+        column = np.full(max(self.ids.max(initial=0), wanted.max(initial=0)) + 1, -1, np.int32)
+        column[wanted] = np.arange(len(wanted))
+        entries = np.flatnonzero((column >= 0)[self.ids])
+        matrix = np.full((len(self.first) - 1, len(wanted)), missing)
+        matrix[np.searchsorted(self.first, entries, "right") - 1, column[self.ids[entries]]] = self.values[entries]
+        return matrix
+
+    def with_columns(self, start: int, matrix: Floats) -> "SparseRows":
+        """With the columns of `matrix` as the features from `start` on, which no row has yet."""
+        count, width = matrix.shape
+        places = np.repeat(self.first[:-1] + np.diff(offsets(self.ids < start)[self.first]), width)
+        ids = np.insert(self.ids, places, np.tile(np.arange(start, start + width), count))
+        return SparseRows(
+            self.first + width * np.arange(count + 1), ids, np.insert(self.values, places, matrix.ravel())
+        )
+
     def dot(self, w: Floats) -> Floats:
         scores = np.zeros(len(self.first) - 1)
         add_products(self.first, self.ids, self.values, w, scores)

@@ -3,18 +3,17 @@
 import threading
 from collections.abc import Generator, Sequence
 from dataclasses import dataclass
-from itertools import chain, repeat
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from hftune.arrays import Bools, Floats, Ints, offsets
+from hftune.arrays import Bools, Floats, offsets
 from hftune.decoders.online import OnlineDecoder, nbest_lines
-from hftune.decoders.protocol import Hypothesis
 from hftune.decoders.settings import Decoder
 from hftune.decoders.shards import Shard
 from hftune.errors import InputError, counted
+from hftune.formats.named_features import WrongWidth, feature_rows
 from hftune.formats.weights.base import Values
 from hftune.metrics.metric import Metric
 from hftune.spaces.features import FeatureNames
@@ -85,9 +84,10 @@ class LiveDecoder:
             hypotheses = decoder.translate(sentence, model.sources[sentence])
             with _TURN:
                 try:
-                    features = _rows(hypotheses, index, first)
-                except ValueError as error:
-                    raise decoder.failure(f"{error}, for line {sentence + 1}; give it the same number always") from None
+                    features = feature_rows([one.features for one in hypotheses], index, first)
+                except WrongWidth as error:
+                    found = f"its feature {error.name} has {counted(error.width, 'value')}, for line {sentence + 1}"
+                    raise decoder.failure(f"{found}; give it the same number always") from None
                 yield _space(sentence, Strings.of(one.text for one in hypotheses), features, model)
 
     def _started(self) -> OnlineDecoder:
@@ -102,20 +102,3 @@ def _space(sentence: int, texts: Strings, features: SparseRows, model: Model) ->
     table = NBest("the decoder", model.names, np.zeros(len(texts), np.int64), texts, features)
     measured = model.metric.measure(texts, np.full(len(texts), sentence))
     return Pool(table, measured, model.metric.gain("sentence")(measured.stats)).spaces[0]
-
-
-def _rows(hypotheses: Sequence[Hypothesis], index: dict[str, int], first: Ints) -> SparseRows:
-    """`index` numbers the known names, and `first` has their offsets in the weight vector."""
-    names = [name for one in hypotheses for name in one.features]
-    groups = [value if isinstance(value, list) else (value,) for one in hypotheses for value in one.features.values()]
-    widths = np.fromiter(map(len, groups), np.int64, len(groups))
-    known = np.fromiter(map(index.get, names, repeat(-1)), np.int64, len(names))
-    for wrong in np.flatnonzero((known >= 0) & (first[known + 1] - first[known] != widths)).tolist():
-        raise ValueError(f"its feature {names[wrong]} has {counted(widths[wrong], 'value')}")
-    values = np.fromiter(chain.from_iterable(groups), np.float64)
-    columns = np.arange(len(values)) + np.repeat(first[known] - offsets(widths)[:-1], widths)
-    rows = np.repeat(np.repeat(np.arange(len(hypotheses)), [len(one.features) for one in hypotheses]), widths)
-    kept = np.flatnonzero(np.repeat(known >= 0, widths))
-    order = kept[np.argsort(rows[kept] * first[-1] + columns[kept], kind="stable")]
-    lengths = np.bincount(rows[kept], minlength=len(hypotheses))
-    return SparseRows(offsets(lengths), columns[order].astype(np.int32), values[order])

@@ -64,7 +64,7 @@ class Team(NamedTuple):
 
 def mean(states: Sequence[State]) -> Floats:
     steps = [state.weights.steps for state in states]
-    means = [state.weights.mean() for state in states]
+    means = [state.mean() for state in states]
     return np.asarray(np.average(means, axis=0, weights=steps if any(steps) else None))
 
 

@@ -5,13 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hftune.arrays import Bools, Floats
+from hftune.arrays import Floats
 from hftune.learners.learner import Learner, Task
+from hftune.learners.limits import Penalty
 from hftune.metrics.metric import Metric, corpus_score
 from hftune.spaces.nbest import MAX_VALUE
 from hftune.spaces.space import TuningSet
 from hftune.tuning.progress import progress_bar
-from hftune.tuning.units import Units
+from hftune.tuning.units import Limits, Units
 
 
 class Schedule(NamedTuple):
@@ -21,13 +22,16 @@ class Schedule(NamedTuple):
     scale: bool  # whether to learn on features divided by their spread
     sparse_rate: float
     progress: bool
+    penalty: Penalty
 
-    def units(self, pool: TuningSet, start: Floats, fixed: Bools | None = None) -> Units:
-        return Units(pool, start, self.scale, self.sparse_rate, np.zeros(len(start), bool) if fixed is None else fixed)
+    def units(self, pool: TuningSet, start: Floats, limits: Limits | None = None) -> Units:
+        return Units(pool, start, self.scale, self.sparse_rate, limits or Limits(np.zeros(len(start), bool)))
 
     def task(self, pool: TuningSet, metric: Metric, units: Units) -> Task:
-        rng = np.random.default_rng(self.seed)
-        return Task(pool, metric, units.start(), units.rates, pool.is_dense, self.epochs, rng, self.jobs)
+        rng, start = np.random.default_rng(self.seed), units.start()
+        return Task(
+            pool, metric, start, units.rates, pool.is_dense, self.epochs, rng, self.jobs, units.bounds, self.penalty
+        )
 
 
 def train(
@@ -36,18 +40,18 @@ def train(
     metric: Metric,
     start: Floats,
     schedule: Schedule,
-    fixed: Bools | None = None,
+    limits: Limits | None = None,
     rival: Floats | None = None,
 ) -> Floats | None:
     """The learner's best weights, or None if none beats `rival`, by default `start`. Ties count against both."""
-    units = schedule.units(pool, start, fixed)
+    units = schedule.units(pool, start, limits)
     task = schedule.task(pool, metric, units)
     best, best_score = None, -math.inf
     with progress_bar(schedule.progress, desc="tuning", total=learner.rounds(task), unit="round") as bar:
         for w in learner.train(task):
             if (score := corpus_score(metric, pool.rank(w).best_stats())) >= best_score:
                 best, best_score = w, score
-                bar.set_postfix_str(f"{metric.name} {metric.sign * score:.2f}", refresh=False)
+                bar.set_postfix_str(f"{metric.name} {metric.sign * score:.{metric.decimals}f}", refresh=False)
             bar.update()
     if best is None or best_score <= corpus_score(metric, pool.rank(start if rival is None else rival).best_stats()):
         return None

@@ -37,6 +37,7 @@ class ForestReader:
         self.source = display_all(patterns)
         self._namer, self._symbols, self._roots = Namer(), kaldi.SymbolTables(words), cdec.Roots()
         self.names, self.spellings = self._namer.names, self._namer.spellings
+        self.keys: list[str] = []  # the names of lattices, in order
 
     def inputs(self) -> list[FilePath]:
         """Every file that it may read."""
@@ -95,9 +96,9 @@ class ForestReader:
             if decoder.BEGINNING.match(head):
                 return decoder.read(name, chunks), False
         if slf.BEGINNING.match(head):
-            return slf.read(name, chunks), True
+            return slf.read(name, chunks, self.keys), True
         if kaldi.BEGINNING.match(head):
-            return kaldi.read(name, chunks, self._symbols.of(path)), True
+            return kaldi.read(name, chunks, self._symbols.of(path), self.keys), True
         if first.data.isspace() and number_of(path) is not None and not next(rest, None):
             return iter([None]), False  # what cdec prints for a failed parse
         if not head:

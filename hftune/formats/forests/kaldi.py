@@ -52,7 +52,8 @@ def _read_symbols(path: str) -> Symbols:
     return Symbols(display(path), words)
 
 
-def read(path: str, chunks: Iterable[Chunk], symbols: Symbols | None) -> Iterator[Draft | None]:
+def read(path: str, chunks: Iterable[Chunk], symbols: Symbols | None, keys: list[str]) -> Iterator[Draft | None]:
+    """Each lattice's key is added to `keys`."""
     key_line, is_closed = 0, True
     lines: list[tuple[int, re.Match[str]]] = []
     for number, text in numbered_lines(chunks):
@@ -63,6 +64,7 @@ def read(path: str, chunks: Iterable[Chunk], symbols: Symbols | None) -> Iterato
             if key_line:
                 yield _draft(path, key_line, lines, symbols, is_closed)
             key_line, lines = number, []
+            keys.append(text)
         elif text:
             form = "`from to word graph,acoustic,ids` after a line with the utterance's key"
             raise InputError(path, f"{quoted(text)} is no arc, {form}; {IF_CUT_SHORT}", number)

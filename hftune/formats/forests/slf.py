@@ -1,6 +1,7 @@
 """HTK's Standard Lattice Format: a header, then nodes `I=` and links `J=`, all as fields `name=value`."""
 
 import math
+import os
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -17,7 +18,7 @@ _FIELD = re.compile(
 )
 _ESCAPE = re.compile(rb"\\([0-3][0-7][0-7]|.)")
 _SHORT = {"NODES": "N", "LINKS": "L", "START": "S", "END": "E", "WORD": "W", "time": "t"}
-_SHORT |= {"acoustic": "a", "language": "l", "ngram": "n", "NODE": "I", "LINK": "J"}
+_SHORT |= {"acoustic": "a", "language": "l", "ngram": "n", "NODE": "I", "LINK": "J", "UTTERANCE": "U"}
 _SCORES = {"a", "l", "r", "n", *(f"x{i}" for i in range(1, 10))}  # the last are SRILM's
 
 
@@ -42,7 +43,8 @@ class _Line:
             raise self.error(f"{name}={quoted(self.fields[name])} is no number; write decimals with a point") from None
 
 
-def read(path: str, chunks: Iterable[Chunk]) -> Iterator[Draft]:
+def read(path: str, chunks: Iterable[Chunk], keys: list[str]) -> Iterator[Draft]:
+    """The name of each lattice's utterance, or else of the file, is added to `keys`."""
     header: dict[str, _Line] = {}
     nodes: dict[int, _Line] = {}
     links: list[_Line] = []
@@ -59,10 +61,17 @@ def read(path: str, chunks: Iterable[Chunk]) -> Iterator[Draft]:
                 raise line.error(f"node {line.index('I')} is defined twice; keep one")
         else:
             if links:  # another lattice begins
+                keys.append(_key(header, path))
                 yield _draft(header, nodes, links, links[-1])
                 header, nodes, links = {}, {}, []
             header |= dict.fromkeys(line.fields, line)
+    keys.append(_key(header, path))
     yield _draft(header, nodes, links, line)
+
+
+def _key(header: dict[str, _Line], path: str) -> str:
+    name = header["U"].fields["U"] if "U" in header else path
+    return re.sub(r"(\.(lat|slf|wav|mfc|mfcc|plp|gz|xz|bz2))+$", "", os.path.basename(name))
 
 
 def _parse(path: str, number: int, text: str) -> _Line:

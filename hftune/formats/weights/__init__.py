@@ -5,16 +5,31 @@ from pathlib import Path
 
 from hftune.errors import InputError
 from hftune.formats.files import FilePath, display, read_text
+from hftune.formats.weights import kernel_file
 from hftune.formats.weights.base import NUMBER, Weights
 from hftune.formats.weights.mapping import JsonWeights, YamlWeights, read_json, read_yaml
 from hftune.formats.weights.moses_ini import MosesIni
 from hftune.formats.weights.text import TextWeights
 from hftune.formats.weights.unnamed import UnnamedWeights
 from hftune.spaces.features import Notation
+from hftune.spaces.kernel_model import KernelModel
 
 
 def read_weights(path: FilePath) -> Weights:
+    return linear(read_model(path), display(path))
+
+
+def linear(model: Weights | KernelModel, source: str) -> Weights:
+    if isinstance(model, KernelModel):
+        cause = "a kernel model has no weight for each feature, which a decoder, a forest's search or a start needs"
+        raise InputError(source, f"{cause}; rerank lists with it, or tune with ranksvm.kernel=linear")
+    return model
+
+
+def read_model(path: FilePath) -> Weights | KernelModel:
     source, text = display(path), read_text(path)
+    if kernel_file.MARK.match(text):
+        return kernel_file.read_kernel_model(source, text)
     weights = _recognise(source, text)
     if not weights.entries:
         raise InputError(source, "there are no weights; write lines such as `LM= 0.5`")

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from hftune.errors import InputError, quoted
+from hftune.spaces.features import DERIVED
 from hftune.spaces.nbest import MAX_VALUE
 
 NUMBER = r"[-+]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][-+]?[0-9]+)?"
@@ -41,6 +42,14 @@ class Weights(ABC):
 
     def values(self) -> dict[str, Sequence[float]]:
         return {name: entry.values for name, entry in self.entries.items()}
+
+    def derived(self) -> list[str]:
+        """The features that count and that hftune must add to the lists."""
+        return [
+            name
+            for name, entry in self.entries.items()
+            if ")" in name and DERIVED.fullmatch(name) and any(entry.values)
+        ]
 
     def updated(self, values: Values) -> "Weights":
         """A copy with these entries changed or added, for looking up. Only the original can be written."""

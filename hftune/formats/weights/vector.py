@@ -9,7 +9,7 @@ from hftune.arrays import Floats
 from hftune.errors import InputError, counted, listed, log
 from hftune.formats.weights.base import Weights
 from hftune.formats.weights.unnamed import UNNAMED
-from hftune.spaces.features import FeatureNames
+from hftune.spaces.features import DERIVED, FeatureNames, short_name
 
 
 class WeightVector:
@@ -40,6 +40,7 @@ class WeightVector:
     def checked(self) -> Floats:
         """The vector, once all names are known and the weights are found to fit them."""
         vector, entries = self.so_far(), self._weights.entries
+        self._check_derived()
         if UNNAMED in entries:
             if (count := len(entries[UNNAMED].values)) != len(vector):
                 found = f"{counted(count, 'weight')}, but {self._lists} has {counted(len(vector), 'feature')}"
@@ -60,6 +61,7 @@ class WeightVector:
             raise InputError(self._weights.source, f"{found}; {remedy}")
         self._check_numbering(set(names))
         unweighted = [name for name in names if name in self._names.universal and name not in self._used]
+        unweighted = [name for name in unweighted if not DERIVED.fullmatch(name)]
         unused = {name.casefold(): name for name in entries if name not in self._used}
         for name in unweighted:
             if other := unused.get(name.casefold()):
@@ -88,6 +90,16 @@ class WeightVector:
             elif name in self._names.universal or any(group):
                 values[name] = group
         return values
+
+    def _check_derived(self) -> None:
+        entries = self._weights.entries
+        for name in (name for name in self._names.universal if DERIVED.fullmatch(name) and name not in self._used):
+            if UNNAMED in entries:
+                raise entries[UNNAMED].error(f"numbers alone can't say that one is for {name}; name each weight")
+            if (short := short_name(name)) in entries and short not in self._used:
+                raise entries[short].error(f"{short} is no feature of the lists themselves; name its weight {name}")
+        for name in (name for name in self._weights.derived() if name not in self._used):
+            raise entries[name].error(f"{name} is computed from lists, and {self._lists} can't have it; remove it")
 
     def _check_numbering(self, names: set[str]) -> None:
         """Weights `TM_0`, `TM_1` for the features `TM_1`, `TM_2` would each fall on the wrong one."""

@@ -6,16 +6,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hftune.arrays import Bools, Floats, offsets
-from hftune.metrics.bleu import Bleu
+from hftune.arrays import Bools, Floats, Ints, offsets
 from hftune.metrics.oracle import oracle_rows
 from hftune.spaces.envelope import sum_envelopes
 from hftune.spaces.forest.derivations import Derivations, chosen, unfold
 from hftune.spaces.forest.envelope import envelope
 from hftune.spaces.forest.forest import Forest
-from hftune.spaces.forest.space import ForestSpace, Search
+from hftune.spaces.forest.kbest import kbest
+from hftune.spaces.forest.space import ForestSpace, Search, Searchable
 from hftune.spaces.forest.viterbi import viterbi
-from hftune.spaces.space import Envelope
+from hftune.spaces.space import Envelope, Listed
 from hftune.spaces.sparse import SparseRows
 from hftune.spaces.spread import score_spread, spreads
 from hftune.strings import Strings
@@ -27,12 +27,16 @@ _ORACLE_K = 20
 class ForestPool:
     """A `TuningSet` with a forest for each sentence. `start` is a weight vector, which settles approximations."""
 
-    def __init__(self, forests: Sequence[Forest], metric: Bleu, start: Floats, search: Search) -> None:
+    def __init__(self, forests: Sequence[Forest], metric: Searchable, start: Floats, search: Search) -> None:
         self.spaces = [ForestSpace(forest, s, metric, start, search) for s, forest in enumerate(forests)]
-        self._forests, self._metric, self._size = forests, metric, len(start)
+        self._forests, self._metric, self._size, self._k = forests, metric, len(start), search.k
 
     def rank(self, w: Floats) -> "ForestRanking":
         return ForestRanking(self, [forest.edge_scores(w) for forest in self._forests])
+
+    def listed(self, w: Floats) -> Listed:
+        sentence, texts, features = best_texts(self._forests, w, self._k)
+        return Listed(features, self._metric.measure(texts, sentence).stats, offsets(np.bincount(sentence)))
 
     def measure(self, found: Iterable[Derivations]) -> tuple[Floats, list[int]]:
         """The statistics of each forest's derivations in turn, and how many each has."""
@@ -79,6 +83,17 @@ class ForestPool:
             found.append(unfold(forest.graph, chosen(forest.graph, choices)))
         features = [forest.features_of(derivations) for forest, derivations in zip(self._forests, found, strict=True)]
         return _Sample(SparseRows.concatenate(features), self.measure(found)[0])
+
+
+def best_texts(forests: Sequence[Forest], w: Floats, k: int) -> tuple[Ints, Strings, SparseRows]:
+    """The sentence, the text and the features of the best derivations of each forest's k best texts."""
+    texts, features = [], []
+    for forest in forests:
+        found = unfold(forest.graph, kbest(forest.graph, forest.edge_scores(w), k, unique=True)[0])
+        texts.append(forest.texts(found))
+        features.append(forest.features_of(found))
+    sentence = np.repeat(np.arange(len(texts)), list(map(len, texts)))
+    return sentence, Strings.concatenate(texts), SparseRows.concatenate(features)
 
 
 class _Sample(NamedTuple):

@@ -4,23 +4,24 @@ from functools import cached_property
 from typing import Literal, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from hftune.arrays import Floats
+from hftune.arrays import Floats, Ints
 from hftune.metrics.bleu import Bleu
-from hftune.metrics.gains import BleuGain
+from hftune.metrics.error_rates import Wer
 from hftune.metrics.metric import Gain
 from hftune.spaces.forest.derivations import Derivations, Trees, chosen, unfold
 from hftune.spaces.forest.expectation import expectations
 from hftune.spaces.forest.forest import Forest
+from hftune.spaces.forest.guide import BleuGuide, Guide
 from hftune.spaces.forest.kbest import kbest
 from hftune.spaces.forest.references import Intersection, intersect
-from hftune.spaces.forest.reranking import compare, edge_stats, rerank
 from hftune.spaces.forest.viterbi import viterbi
-from hftune.spaces.space import ONE_BEST, Candidate
+from hftune.spaces.forest.word_errors import WerGuide
+from hftune.spaces.space import HOPE, ONE_BEST, Candidate
 from hftune.spaces.sparse import SparseVector
 
 Method = Literal["rerank", "linear", "kbest"]
+Searchable = Bleu | Wer  # the latter in lattices only
 
 
 class Search(NamedTuple):
@@ -37,19 +38,17 @@ class _Found(NamedTuple):
 
 
 class ForestSpace:
-    """BLEU doesn't add over edges, so a search under a gain is approximate; what it returns is measured exactly.
+    """A gain doesn't add over edges, so a search under one may be approximate; what it returns is measured exactly."""
 
-    Where an edge needs fixed k-gram counts, the words around it are those of its tails' best derivations under `start`.
-    """
-
-    def __init__(self, forest: Forest, sentence: int, metric: Bleu, start: Floats, search: Search) -> None:
+    def __init__(self, forest: Forest, sentence: int, metric: Searchable, start: Floats, search: Search) -> None:
         self.forest, self._graph = forest, forest.graph
         self._sentence, self._metric, self._start, self._search = sentence, metric, start, search
-        # Without source positions, the output's own length shares out the reference's.
-        extent = forest.source if forest.source.any() else np.diff(self._graph.first_word[::3]).astype(np.float64)
-        covered = viterbi(self._graph, forest.edge_scores(start), extent).quality
-        share = covered / covered[-1] if covered[-1] > 0 else np.ones(len(covered))
-        self._comparison = compare(self._graph, metric.tokens(forest.vocabulary), metric.references(sentence), share)
+        self._guide: Guide = (
+            BleuGuide(forest, sentence, metric, start)
+            if isinstance(metric, Bleu)
+            else WerGuide(forest, sentence, metric, start)
+        )
+        self.edge_gains = self._guide.edge_gains
         self.quality = self.edge_gains(metric.gain("sentence"))  # by edge; it settles ties against the model
 
     def __reduce__(self) -> tuple[type, tuple[object, ...]]:
@@ -61,7 +60,7 @@ class ForestSpace:
         if self._search.method == "kbest" and mus != (ONE_BEST,):
             trees = kbest(self._graph, scores, self._search.k, unique=True)[0]
         else:
-            trees = chosen(self._graph, np.array([self._choice(scores, gain, mu) for mu in mus]))
+            trees = chosen(self._graph, np.array([one for mu in mus for one in self._choices(scores, gain, mu)]))
         found = self._measure(trees, gain)
         features = self.forest.features_of(found.derivations)
         # Once measured, what was found for one μ may be the best for another.
@@ -76,42 +75,29 @@ class ForestSpace:
         return self._highest_gain(self._references.best(self.forest.edge_scores(w)), gain) if self._references else None
 
     def covariance(self, w: Floats, gain: Gain, temperature: float, tau: float) -> SparseVector:
-        """With linear BLEU for B."""
+        """With the edges' own gains for B."""
         sigma = self.forest.edge_scores(w) / temperature
         c = expectations(self._graph, sigma, self.edge_gains(gain) - tau * sigma).c
         return SparseVector(self.forest.feature_ids, self.forest.features.weighted_sum(c, len(self.forest.feature_ids)))
 
     def promising(self, gain: Gain, k: int) -> Derivations:
-        """Derivations that may have the highest gain: the k best by linear BLEU, and the one that reranking finds."""
+        """Derivations that may have the highest gain: the k best by the edges' own, and those that the guide finds."""
         linear = kbest(self._graph, self.edge_gains(gain), k, unique=True)[0]
-        choice = rerank(
-            self._graph, self._comparison, np.zeros(len(self.quality)), _of_bleu(gain).formula(), -1.0
-        ).choice
-        reranked = chosen(self._graph, choice[None])
+        reranked = chosen(self._graph, np.array(self._guide.choices(np.zeros(len(self.quality)), gain, HOPE)))
         back = np.vstack([reranked.back, linear.back + np.array([0, 1, 1]) * len(reranked.back)])
         return unfold(self._graph, Trees(back, np.append(reranked.roots, linear.roots + len(reranked.back))))
 
-    def edge_gains(self, gain: Gain) -> Floats:
-        """B_lin(b(e))"""
-        return np.asarray(np.einsum("ej,j->e", self._edge_stats, _of_bleu(gain).slope()))
-
-    @cached_property
-    def _edge_stats(self) -> NDArray[np.float32]:
-        scores, formula = self.forest.edge_scores(self._start), self._metric.gain("sentence").formula()
-        return edge_stats(self._graph, rerank(self._graph, self._comparison, scores, formula, ONE_BEST))
-
     @cached_property
     def _references(self) -> Intersection | None:
-        tokens, references = self._metric.tokens(self.forest.vocabulary), self._metric.references(self._sentence)
-        return intersect(self._graph, tokens, references)
+        return intersect(self._graph, self._guide.of_word, self._guide.references)
 
-    def _choice(self, scores: Floats, gain: Gain, mu: float) -> NDArray[np.int64]:
-        """An edge into each node."""
+    def _choices(self, scores: Floats, gain: Gain, mu: float) -> list[Ints]:
+        """Each is an edge into every node."""
         if mu == ONE_BEST:
-            return viterbi(self._graph, scores, self.quality).choice
+            return [viterbi(self._graph, scores, self.quality).choice]
         if self._search.method == "linear":
-            return viterbi(self._graph, scores - mu * self.edge_gains(gain), self.quality).choice
-        return rerank(self._graph, self._comparison, scores, _of_bleu(gain).formula(), mu).choice
+            return [viterbi(self._graph, scores - mu * self.edge_gains(gain), self.quality).choice]
+        return self._guide.choices(scores, gain, mu)
 
     def _measure(self, trees: Trees, gain: Gain) -> _Found:
         derivations = unfold(self._graph, trees)
@@ -122,8 +108,3 @@ class ForestSpace:
         found = self._measure(trees, gain)
         d = int(found.gains.argmax())
         return Candidate(self.forest.features_of(found.derivations).row(d), found.stats[d], found.gains.item(d))
-
-
-def _of_bleu(gain: Gain) -> BleuGain:
-    assert isinstance(gain, BleuGain)  # as it came from our metric
-    return gain

@@ -1,0 +1,92 @@
+"""The online learners on search spaces of the user's own, such as a parser's."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple, Protocol
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from hftune.arrays import Floats
+from hftune.errors import InputError
+from hftune.learners.batch_mira import BatchMira
+from hftune.learners.hope_fear import HopeFearLearner
+from hftune.metrics.metric import Gain
+from hftune.metrics.supplied import Supplied
+from hftune.settings import keyword_settings, make_config
+from hftune.spaces.nbest import MAX_VALUE
+from hftune.spaces.space import Candidate
+from hftune.spaces.sparse import SparseVector
+
+_SETTINGS = ("algo", "epochs", "seed", "l1", "l2", "perceptron", "sgd", "mira", "arow", "batch_mira")
+
+
+class Output(NamedTuple):
+    features: ArrayLike  # positions in the weight vector; one that is repeated adds up
+    loss: float
+    values: ArrayLike = 1.0  # for each of them
+
+
+class SearchSpace(Protocol):
+    """The outputs for one input. With `hope: bold`, it also needs `gold() -> Output`."""
+
+    def best(self, w: Floats, loss_weight: float) -> Output:
+        """argmax w·h + loss_weight·loss"""
+
+
+class Epoch(NamedTuple):
+    averaged: Floats
+    last: Floats
+
+
+def learn(spaces: Sequence[SearchSpace], start: ArrayLike, **settings: object) -> Iterator[Epoch]:
+    """The weights after each epoch. Features are not scaled, and rates are in units of the loss."""
+    for key in (key for key in settings if key.replace("-", "_").partition(".")[0] not in _SETTINGS):
+        raise InputError("settings", f"{key} is not for learn; choose from {', '.join(_SETTINGS)}")
+    config, w = make_config(keyword_settings({"algo": "mira", **settings}, "settings")), np.array(start, np.float64)
+    learner = config.learner
+    if not isinstance(learner, HopeFearLearner | BatchMira) or getattr(learner, "hope", "") == "local":
+        raise InputError("settings", "this learner needs more than `best`; choose one with a hope of mu or bold")
+    if w.ndim != 1 or not np.isfinite(w).all() or not len(spaces):
+        raise InputError("arrays", "give one or more spaces, and a finite starting weight for each feature")
+    loss = Supplied("loss", -1, np.empty(0), spread=1.0)
+    state = learner.new_state(w, np.ones(len(w)), loss, None, config.schedule().penalty)
+
+    def epochs() -> Iterator[Epoch]:
+        adapted, rng = [_Adapter(space, len(w)) for space in spaces], np.random.default_rng(config.seed)
+        for _ in range(config.epochs or learner.default_epochs):
+            learner.epoch(adapted, state, rng)
+            yield Epoch(state.mean(), state.weights.w.copy())
+
+    return epochs()
+
+
+class _Adapter(NamedTuple):
+    """As much of our `SearchSpace` as the hope and fear learners use."""
+
+    space: SearchSpace
+    size: int
+
+    def search(self, w: Floats, gain: Gain, *mus: float) -> list[Candidate]:
+        return [self._candidate(self.space.best(w, mu), gain) for mu in mus]
+
+    def reference(self, w: Floats, gain: Gain) -> Candidate | None:
+        if not hasattr(self.space, "gold"):
+            raise InputError("spaces", "the hope `bold` is the gold output; give them a method gold()")
+        return self._candidate(self.space.gold(), gain)
+
+    def local_oracle(self, w: Floats, gain: Gain, k: int) -> Candidate:
+        raise NotImplementedError
+
+    def covariance(self, w: Floats, gain: Gain, temperature: float, tau: float) -> SparseVector:
+        raise NotImplementedError
+
+    def _candidate(self, output: Output, gain: Gain) -> Candidate:
+        positions = np.asarray(output.features)
+        ids, where = np.unique(positions.ravel(), return_inverse=True)
+        values = np.bincount(where, np.broadcast_to(np.asarray(output.values, np.float64), positions.shape).ravel())
+        if len(ids) and not (ids.dtype.kind in "iu" and ids[0] >= 0 and ids[-1] < self.size):
+            raise InputError("spaces", f"features must be whole numbers from 0 to {self.size - 1}, as `start` has")
+        if not (abs(np.append(values, output.loss)) <= MAX_VALUE).all():
+            raise InputError("spaces", f"values and losses must be finite, and at most {MAX_VALUE:g} in size")
+        stats = np.array([[output.loss, 1.0]])
+        return Candidate(SparseVector(ids.astype(np.int32), values.astype(np.float64)), stats[0], gain(stats).item())

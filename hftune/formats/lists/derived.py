@@ -1,0 +1,126 @@
+"""Features that the lists don't hold. A name is its own recipe, so any weights file remembers them.
+
+count(words), count(chars)    the length of the text
+column(lm)                    a number for each candidate, from a file beside the lists
+lm/count(words)               any feature divided by a length
+"""
+
+import itertools
+import os
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from hftune.arrays import Floats, gather, offsets
+from hftune.errors import InputError, counted, listed, quoted
+from hftune.formats.files import FilePath, display_all, expand, numbered_lines, read_chunks
+from hftune.formats.values import parse_value
+from hftune.spaces.features import DERIVED, short_name
+from hftune.spaces.nbest import NBest
+
+_LENGTHS = ("words", "chars")
+_COMET = re.compile(r".*\tSegment [0-9]+\tscore:(.*)|.*\t(score):.*")  # comet-score's lines, the last for the system
+
+
+class _Column:
+    def __init__(self, name: str, files: Sequence[str]) -> None:
+        self._source, self._values, self._used = display_all(files), self._read(name, files), 0
+
+    def take(self, count: int, lists: str) -> Floats:
+        values = np.fromiter(itertools.islice(self._values, count), np.float64)
+        self._used += len(values)
+        if len(values) < count:
+            raise self._error(f"{counted(self._used, 'score')}, but {lists} has more candidates")
+        return values
+
+    def finish(self, lists: str) -> None:
+        if left := sum(1 for _ in self._values):
+            raise self._error(f"{self._used + left} scores, but {lists} has {counted(self._used, 'candidate')}")
+
+    def _error(self, found: str) -> InputError:
+        return InputError(self._source, f"{found}; give one for each, in the same order")
+
+    @staticmethod
+    def _read(name: str, files: Sequence[str]) -> Iterator[float]:
+        for file in files:
+            for line, text in numbered_lines(read_chunks(file)):
+                comet = _COMET.fullmatch(text)
+                if text and not (comet and comet[2]):
+                    yield parse_value(comet[1] if comet else text, name, file, line)
+
+
+class Derived:
+    """`wanted` are names like those above, or short ones such as `lm/words`. Each of the `columns` is wanted too."""
+
+    def __init__(self, wanted: Iterable[str], columns: Mapping[str, Sequence[FilePath]], lists: Sequence[str]) -> None:
+        files = {name: expand(patterns) for name, patterns in columns.items()}
+        for name in (name for name in files if not re.fullmatch(r"[^\s()/=#]+", name)):
+            raise InputError("column", f"can't be named {quoted(name)}; use one word")
+        self._wanted = [f"column({name})" for name in files]
+        for name in wanted:
+            name = derived[1] if (derived := DERIVED.fullmatch(name)) else _full_name(name, files)
+            self._wanted += [name] * (name not in self._wanted)
+            for column in re.findall(r"^column\((.+?)\)", name):
+                files[column] = files.get(column) or [_beside(path, column) for path in lists]
+        self.files = [file for several in files.values() for file in several]
+        self._columns = {f"column({name})": _Column(name, several) for name, several in files.items()}
+        self._start: int | None = None  # of their positions in the weight vector
+        self._sources: dict[str, range] = {}
+
+    def add_to(self, part: NBest) -> NBest:
+        if not self._wanted:
+            return part
+        read = {name: column.take(len(part), part.source)[:, None] for name, column in self._columns.items()}
+        matrices = [self._values(name, part, read) for name in self._wanted]
+        if self._start is None:
+            self._start = part.names.size
+            for name, matrix in zip(self._wanted, matrices, strict=True):
+                part.names.add(name, matrix.shape[1])
+        part.names.universal.update(self._wanted)
+        return replace(part, features=part.features.with_columns(self._start, np.hstack(matrices)))
+
+    def finish(self, lists: str) -> None:
+        for column in self._columns.values():
+            column.finish(lists)
+
+    def _values(self, name: str, part: NBest, known: dict[str, Floats]) -> Floats:
+        if name not in known:
+            if ratio := re.fullmatch(r"(.+)/(count\(\w+\))", name):
+                length = np.maximum(1, self._values(ratio[2], part, known))
+                known[name] = self._values(ratio[1], part, known) / length
+            elif name == "count(words)":
+                known[name] = np.diff(part.texts.words()[0])[:, None].astype(np.float64)
+            elif name == "count(chars)":
+                first, data = gather(part.texts.data, part.texts.starts, part.texts.ends)
+                known[name] = np.diff(offsets(data & 0xC0 != 0x80)[first])[:, None].astype(np.float64)
+            else:
+                known[name] = part.features.columns(np.array(self._positions(name, part)))
+        return known[name]
+
+    def _positions(self, name: str, part: NBest) -> range:
+        if name not in self._sources:
+            kept = dict(part.names.kept())
+            if name not in kept:
+                raise InputError(part.source, f"there is no feature {quoted(name)} to divide; it has {listed([*kept])}")
+            self._sources[name] = kept[name]
+        return self._sources[name]
+
+
+def _full_name(name: str, columns: Mapping[str, object]) -> str:
+    numerator, slash, length = (part.strip() for part in short_name(name).rpartition("/"))
+    if length.lower() not in _LENGTHS or (slash and not numerator):
+        raise InputError("derive", f"can't be {quoted(name)}; write words, chars, NAME/words or NAME/chars")
+    if numerator in columns or numerator in _LENGTHS:
+        numerator = f"{'column' if numerator in columns else 'count'}({numerator})"
+    return f"{numerator}{slash}count({length.lower()})"
+
+
+def _beside(path: str, column: str) -> str:
+    """For test.nbest.gz, that is test.nbest.gz.lm, test.nbest.lm or test.lm."""
+    stems = [path, os.path.splitext(path)[0], os.path.splitext(re.sub(r"\.(gz|xz|bz2)$", "", path))[0]]
+    for file in (f"{stem}.{column}" for stem in stems if os.path.isfile(f"{stem}.{column}")):
+        return file
+    found = f"the weights need the column {column}, and it isn't beside these lists"
+    raise InputError(display_all([path]), f"{found}; give it with --column {column}=FILE")

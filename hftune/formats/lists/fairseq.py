@@ -1,0 +1,70 @@
+"""The output of fairseq-generate and fairseq-interactive: lines `S-7`, `T-7`, `H-7`, `D-7` and `P-7` among the log."""
+
+import re
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from hftune.errors import IF_CUT_SHORT, InputError
+from hftune.formats.files import Chunk, numbered_lines
+from hftune.formats.lists.records import Format, Ranked, Record
+from hftune.formats.values import parse_value
+
+SOMEWHERE = re.compile(rb"(?m)^H-[0-9]+[ \t]+[-+0-9]")
+_LINE = re.compile(r"([A-Z])-([0-9]{1,18})(?:_[0-9]+)?(?:[ \t]+(.*))?", re.DOTALL)
+_OF_SENTENCE = "STWC"  # the source, the reference, the time and the constraints
+
+
+class _Line(NamedTuple):
+    number: int
+    kind: str
+    sentence: int
+    value: str
+    text: str
+
+
+class Fairseq(Format):
+    name = "a log of fairseq"
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._kinds: set[str] = set()  # of the first candidate's lines
+
+    def read(self, path: str, chunks: Iterable[Chunk]) -> Iterator[Record]:
+        shared: dict[int, list[_Line]] = {}
+        own: list[_Line] = []
+        for number, text in numbered_lines(chunks):
+            if not (match := _LINE.fullmatch(text)):
+                continue
+            line = _Line(number, match[1], int(match[2]), match[3] or "", text)
+            if line.kind in _OF_SENTENCE:
+                shared.setdefault(line.sentence, []).append(line)
+            elif line.kind == "H":
+                if own:
+                    yield self._record(path, own, shared)
+                own = [line]
+            elif own and line.sentence == own[0].sentence:
+                own.append(line)
+            else:
+                raise InputError(path, f"no H-{line.sentence} comes before this line; give the log unsorted", number)
+        if own:
+            yield self._record(path, own, shared)
+
+    def write(self, sentences: Iterable[Ranked]) -> Iterator[str]:
+        for ranked in sentences:
+            shared, _ = ranked[0][1]
+            yield from dict.fromkeys(line.text for line in shared)
+            yield from (line.text for _, (_, own) in ranked for line in own)
+
+    def _record(self, path: str, own: list[_Line], shared: dict[int, list[_Line]]) -> Record:
+        lines, (number, _, sentence, *_) = {line.kind: line for line in own}, own[0]
+        self._kinds = self._kinds or lines.keys() & {"D", "P"}
+        for kind in self._kinds - lines.keys():
+            raise InputError(path, f"the candidate has no {kind}- line, unlike the first; {IF_CUT_SHORT}", number)
+        score, text, *_ = *lines.get("D", own[0]).value.split(None, 1), "", ""
+        features = {"score": parse_value(score, "the score", path, number)}
+        if "P" in self._kinds:
+            scores = [parse_value(one, "a token's score", path, lines["P"].number) for one in lines["P"].value.split()]
+            features |= {"logprob": sum(scores), "tokens": len(scores)}
+        head = shared.setdefault(sentence, [])
+        references = [line.value for line in head if line.kind == "T"][-1:]
+        return Record(number, sentence, text, features, (head, own), references)

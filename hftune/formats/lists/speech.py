@@ -1,0 +1,148 @@
+"""Folders of tables, whose lines are `key value`.
+
+Kaldi:   text, ac_cost, lm_cost, ... with keys `utterance-rank`
+ESPnet:  1best_recog/text, 1best_recog/score, 2best_recog/text, ... with keys `utterance`
+"""
+
+import contextlib
+import re
+from abc import abstractmethod
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from hftune.errors import InputError, quoted
+from hftune.formats.files import Chunk, NotText, numbered_lines, read_chunks
+from hftune.formats.lists.records import Format, Ranked, Record
+from hftune.formats.values import looks_like_number, parse_value
+
+_TEXTS = ("words_text", "text", "trans", "words")  # the first that is there; `words` may hold only their numbers
+_NO_SCORES = (*_TEXTS, "token", "token_int", "ali")
+_RANK = re.compile(r"([0-9]+)best_recog")
+
+_Table = dict[str, tuple[int, str]]  # by key, its line and value
+
+
+class _Raw(NamedTuple):
+    utterance: str
+    values: dict[str, str]  # by table
+
+
+class Folder(Format):
+    """It reads its own files, and so gets no chunks."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._scores: list[str] | None = None
+
+    @abstractmethod
+    def _place(self, utterance: str, rank: int, table: str) -> tuple[str, str]:
+        """The file and the key."""
+
+    def files(self, sentences: Iterable[Ranked]) -> dict[str, str]:
+        """The text of each file of a new folder."""
+        lines = defaultdict(list)
+        for rank, raw in ((rank, raw) for ranked in sentences for rank, (_, raw) in enumerate(ranked, 1)):
+            for table, value in raw.values.items():
+                file, key = self._place(raw.utterance, rank, table)
+                lines[file].append(f"{key} {value}".rstrip() + "\n")
+        return {file: "".join(texts) for file, texts in lines.items()}
+
+    def _records(self, folder: Path, has_ranks: bool) -> Iterator[Record]:
+        if not (text_file := _text_file(folder)):
+            raise InputError(folder, "there is no file `text`; check that the decoder finished")
+        texts = _read(text_file)
+        tables = {_stem(file): (str(file), _read(file)) for file in _tables(folder, texts) if file != text_file}
+        scores = [name for name, (_, table) in tables.items() if name not in _NO_SCORES and _is_numeric(table)]
+        self._scores = scores if self._scores is None and texts else self._scores
+        for name in sorted({*scores} ^ {*(self._scores or ())}) if texts else ():
+            raise InputError(folder, f"only some of the folders have scores in `{name}`; give all the same tables")
+        for key, (line, text) in texts.items():
+            utterance, _, rank = key.rpartition("-") if has_ranks else (key, "", "1")
+            if not utterance or not rank.isdecimal():
+                raise InputError(text_file, f"{quoted(key)} has no rank; write keys as `utterance-1`", line)
+            features, values = {}, {_stem(text_file): text}
+            for name, (file, table) in tables.items():
+                if name in scores:
+                    if key not in table:
+                        raise InputError(file, f"there is no line for {quoted(key)}; score every candidate")
+                    features["_".join(name.split())] = parse_value(table[key][1], name, file, table[key][0])
+                values |= {name: table[key][1]} if key in table else {}
+            yield Record(line, utterance, text, features, _Raw(utterance, values))
+
+
+class Kaldi(Folder):
+    name = "Kaldi's tables"
+
+    def read(self, path: str, chunks: Iterable[Chunk]) -> Iterator[Record]:
+        return self._records(Path(path), has_ranks=True)
+
+    def _place(self, utterance: str, rank: int, table: str) -> tuple[str, str]:
+        return table, f"{utterance}-{rank}"
+
+
+class Espnet(Folder):
+    name = "ESPnet's folders"
+
+    def read(self, path: str, chunks: Iterable[Chunk]) -> Iterator[Record]:
+        return (record for folder in _rank_folders(Path(path)) for record in self._records(folder, has_ranks=False))
+
+    def _place(self, utterance: str, rank: int, table: str) -> tuple[str, str]:
+        return f"{rank}best_recog/{table}", utterance
+
+
+def folder_format(folder: Path) -> Folder:
+    if _rank_folders(folder):
+        return Espnet()
+    if _text_file(folder):
+        return Kaldi()
+    remedy = "name the lists in it, or give its forests with --forests"
+    raise InputError(folder, f"this folder has no n-best tables of Kaldi or ESPnet; {remedy}")
+
+
+def folder_files(folder: Path) -> list[Path]:
+    return [file for one in _rank_folders(folder) or [folder] for file in one.iterdir()]
+
+
+def _rank_folders(folder: Path) -> list[Path]:
+    """By job and then by rank. ESPnet keeps them in logdir/output.N."""
+    levels = ([folder], *(folder.glob("*/" * depth + "*best_recog") for depth in range(3)))
+    found = next(filter(None, ([one for one in level if _RANK.fullmatch(one.name)] for level in levels)), [])
+    return sorted(found, key=lambda one: re.sub("[0-9]+", lambda number: number[0].zfill(20), str(one)))
+
+
+def _stem(file: Path) -> str:
+    return re.sub(r"(\.txt)?(\.(gz|xz|bz2))?$", "", file.name)
+
+
+def _text_file(folder: Path) -> Path | None:
+    files = {_stem(file): file for file in sorted(folder.iterdir(), reverse=True) if file.is_file()}
+    return next((files[name] for name in _TEXTS if name in files), None)
+
+
+def _tables(folder: Path, texts: _Table) -> Iterator[Path]:
+    """The files that begin with a candidate's key."""
+    for file in sorted(folder.iterdir()):
+        if file.is_file() and not re.search(r"^\.|(~|\.bak|\.orig)$", file.name):
+            with contextlib.suppress(NotText):
+                if (
+                    next((text.split()[0] for _, text in numbered_lines(read_chunks(file)) if text.split()), "")
+                    in texts
+                ):
+                    yield file
+
+
+def _read(file: Path) -> _Table:
+    table: _Table = {}
+    for line, text in numbered_lines(read_chunks(file)):
+        key, value, *_ = *text.split(None, 1), "", ""
+        if key and table.setdefault(key, (line, value))[0] != line:
+            raise InputError(
+                file, f"{quoted(key)} is on line {table[key][0]} too; give each candidate its own key", line
+            )
+    return table
+
+
+def _is_numeric(table: _Table) -> bool:
+    return 2 * sum(looks_like_number(value) for _, value in table.values()) > len(table)

@@ -1,0 +1,33 @@
+"""Features that come as a mapping for each candidate."""
+
+from collections.abc import Mapping, Sequence
+from itertools import chain, repeat
+
+import numpy as np
+
+from hftune.arrays import Ints, offsets
+from hftune.spaces.sparse import SparseRows
+
+Features = Mapping[str, float | list[float]]
+
+
+class WrongWidth(ValueError):
+    def __init__(self, row: int, name: str, width: int) -> None:
+        self.row, self.name, self.width = row, name, width
+
+
+def feature_rows(features: Sequence[Features], index: Mapping[str, int], first: Ints) -> SparseRows:
+    """`index` numbers the known names, and `first` has their offsets in the weight vector. Others are dropped."""
+    names = [name for one in features for name in one]
+    groups = [value if isinstance(value, list) else (value,) for one in features for value in one.values()]
+    widths = np.fromiter(map(len, groups), np.int64, len(groups))
+    owners = np.repeat(np.arange(len(features)), list(map(len, features)))
+    known = np.fromiter(map(index.get, names, repeat(-1)), np.int64, len(names))
+    for wrong in np.flatnonzero((known >= 0) & (first[known + 1] - first[known] != widths)).tolist():
+        raise WrongWidth(owners[wrong], names[wrong], widths[wrong])
+    values = np.fromiter(chain.from_iterable(groups), np.float64)
+    columns = np.arange(len(values)) + np.repeat(first[known] - offsets(widths)[:-1], widths)
+    rows, kept = np.repeat(owners, widths), np.flatnonzero(np.repeat(known >= 0, widths))
+    order = kept[np.argsort(rows[kept] * first[-1] + columns[kept], kind="stable")]
+    lengths = np.bincount(rows[kept], minlength=len(features))
+    return SparseRows(offsets(lengths), columns[order].astype(np.int32), values[order])

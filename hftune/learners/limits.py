@@ -1,0 +1,57 @@
+"""Bounds on weights, and penalties on their size."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from hftune.arrays import Floats
+from hftune.learners.averaging import AveragedWeights
+
+_FEATURES_A_STEP = 1000  # the penalty's share of the work
+
+
+class Bounds(NamedTuple):
+    lower: Floats
+    upper: Floats
+
+    @property
+    def set_the_scale(self) -> bool:
+        """Bounds of 0 and ±∞ hold for every positive multiple of w, and others don't."""
+        return any((np.isfinite(ends) & (ends != 0)).any() for ends in self)
+
+    def clip(self, w: Floats) -> Floats:
+        return np.clip(w, self.lower, self.upper)
+
+    def along(self, w: Floats, u: Floats) -> tuple[float, float]:
+        """The range of γ in which w + γu stays within them."""
+        ends = np.sort([(side - w)[u != 0] / u[u != 0] for side in self], axis=0)
+        return ends[0].max(initial=-np.inf), ends[1].min(initial=np.inf)
+
+
+class Penalty(NamedTuple):
+    """l1·‖v‖₁ + l2·‖v‖²/2 beside the mean loss, where v = w / √rates are the weights of the scaled features."""
+
+    l1: float = 0.0
+    l2: float = 0.0
+
+
+class Proximal:
+    """What follows each step of an online learner, whose rate is η·Γ.
+
+    The penalty concerns every feature, so a large model pays K steps' worth every K steps (Langford et al. 2009).
+    """
+
+    def __init__(self, bounds: Bounds | None, penalty: Penalty, rates: Floats, eta: float) -> None:
+        self._bounds, self.penalty, self._eta = bounds, penalty, eta
+        self._period = math.ceil(len(rates) / _FEATURES_A_STEP)
+        self._inverse_rates = np.divide(1, rates, out=np.zeros_like(rates), where=rates > 0)
+
+    def apply(self, weights: AveragedWeights, gamma: Floats) -> None:
+        if any(self.penalty) and (weights.steps + 1) % self._period == 0:
+            step, (l1, l2) = self._period * self._eta * gamma, self.penalty
+            size = np.maximum(0, abs(weights.w) - step * l1 * np.sqrt(self._inverse_rates))
+            shrunk = np.sign(weights.w) * size / (1 + step * l2 * self._inverse_rates)
+            weights.move_to(self._bounds.clip(shrunk) if self._bounds else shrunk)
+        elif self._bounds:
+            weights.clip_changed(*self._bounds)

@@ -1,0 +1,105 @@
+"""What PRO and the Ranking SVM share: pairs (p, q) with p the better, and a classifier of h(p) − h(q) without bias.
+
+min  ½‖v‖² + C·Σ loss(v·(x(p) − x(q)))      where x = h·√rates, and then w = v·√rates
+"""
+
+from abc import abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from itertools import pairwise
+from typing import Annotated, Any, ClassVar, Literal
+
+import numpy as np
+from msgspec import Meta, Struct
+
+from hftune.arrays import Floats, Ints
+from hftune.learners.learner import NonNegative, Positive, Task
+from hftune.learners.limits import Bounds, Penalty
+from hftune.spaces.space import Listed
+
+Loss = Callable[[Floats], tuple[Floats, Floats]]  # of each margin, its loss and slope
+
+_Count = Annotated[int, Meta(ge=1, le=1_000_000)]
+_LARGEST = 1e6  # a stray difference of more spreads than this would drown all the others in rounding
+
+
+class PairwiseLearner(Struct, frozen=True, kw_only=True):
+    default_l2: ClassVar[float]  # 1 / (C·pairs)
+
+    samples: _Count = 5000
+    pairs: _Count = 50
+    min_difference: NonNegative = 0.0
+    gain: Literal["document", "sentence"] = "document"
+    c: Positive | None = None
+
+    @abstractmethod
+    def losses(self) -> Sequence[Loss]:
+        """To be minimised in turn, each from the result of the last."""
+
+    def rounds(self, task: Task) -> int:
+        return 1
+
+    def train(self, task: Task) -> Iterator[Floats]:
+        from scipy import sparse  # only these learners wait for scipy
+
+        lists = task.corpus.listed(task.start)
+        better, worse = self.choose_pairs(task, lists)
+        moving, unit = np.flatnonzero(task.rates), np.sqrt(task.rates[task.rates > 0])
+        if not len(better) or not len(moving):
+            return
+        first, ids, values = lists.features
+        h = sparse.csr_array((values, ids, first), shape=(len(first) - 1, len(task.rates)))
+        differences = h[better] - h[worse]
+        x = differences[:, moving] @ sparse.diags_array(unit)
+        np.clip(x.data, -_LARGEST, _LARGEST, out=x.data)
+        w = np.where(task.rates > 0, 0, task.start)
+        bounds = task.bounds and Bounds(*(side[moving] / unit for side in task.bounds))
+        w[moving] = unit * self.classify(x, differences @ w, task.penalty, bounds)
+        yield w
+
+    def choose_pairs(self, task: Task, lists: Listed) -> tuple[Ints, Ints]:
+        """Of each sentence's `samples` random pairs, the distinct ones that differ most (Hopkins and May 2011)."""
+        metric, gain = task.metric, task.metric.gain(self.gain)
+        for stats in task.corpus.rank(task.start).best_stats():
+            gain.observe(stats)
+        least = self.min_difference * metric.mean_reference_length / 100
+        # Sorting by gain, and then by a random mix of the features, leaves the lists' own order no say.
+        gains, mix = gain(lists.stats), lists.features.dot(task.rng.normal(size=len(task.rates)) * np.sqrt(task.rates))
+        chosen = []
+        for start, end in pairwise(lists.first_row.tolist()):
+            rows, n = start + np.lexsort((mix[start:end], gains[start:end])), end - start
+            if n * n <= 2 * self.samples:
+                q, p = np.triu_indices(n, 1)
+            else:
+                one, other = task.rng.integers(n, size=(2, self.samples))
+                p, q = np.divmod(np.unique(np.maximum(one, other) * n + np.minimum(one, other)), n)
+            order = task.rng.permutation(len(p))
+            p, q = rows[p[order]], rows[q[order]]
+            difference = gains[p] - gains[q]
+            largest = np.argsort(-difference, kind="stable")[: self.pairs]
+            largest = largest[(difference[largest] > 0) & (difference[largest] >= least)]
+            chosen.append((p[largest], q[largest]))
+        better, worse = map(np.concatenate, zip(*chosen, strict=True))
+        return better, worse
+
+    def classify(self, x: Any, offsets: Floats, penalty: Penalty, bounds: Bounds | None = None) -> Floats:
+        """v for the margins x·v + offsets, by L-BFGS. `x` is any matrix or linear operator."""
+        from scipy import optimize
+
+        (count, size), transposed = x.shape, x.T
+        l1, l2 = penalty.l1, penalty.l2 + (1 / (self.c * count) if self.c else 0) or self.default_l2
+        lower, upper = bounds or (np.full(size, -np.inf), np.full(size, np.inf))
+        # |v| has no slope at 0, so under L1 the solver sees v as the difference of two parts that are at least 0.
+        signs = np.array([1, -1] if l1 else [1])
+        box = (np.maximum(0, [lower, -upper]), np.maximum(0, [upper, -lower])) if l1 else (lower, upper)
+
+        def objective(parts: Floats, loss: Loss) -> tuple[float, Floats]:
+            v = signs @ parts.reshape(-1, size)
+            losses, slopes = loss(x @ v + offsets)
+            gradient = transposed @ slopes / count + l2 * v
+            return losses.mean() + l2 / 2 * (v @ v) + l1 * parts.sum(), (np.outer(signs, gradient) + l1).ravel()
+
+        parts, limits = np.zeros(len(signs) * size), optimize.Bounds(*map(np.ravel, box)) if l1 or bounds else None
+        for loss in self.losses():
+            options = {"maxiter": 500, "ftol": 1e-13, "gtol": 1e-9}
+            parts = optimize.minimize(objective, parts, (loss,), "L-BFGS-B", True, bounds=limits, options=options).x
+        return np.asarray(signs @ parts.reshape(-1, size))

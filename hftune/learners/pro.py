@@ -1,0 +1,22 @@
+"""Pairwise ranking optimisation (Hopkins and May 2011): logistic regression on the pairs that differ most."""
+
+from collections.abc import Sequence
+from typing import ClassVar
+
+import numpy as np
+
+from hftune.arrays import Floats
+from hftune.learners.pairwise import Loss, PairwiseLearner
+
+
+class Pro(PairwiseLearner, frozen=True, kw_only=True):
+    default_l2: ClassVar[float] = 0.003
+
+    def losses(self) -> Sequence[Loss]:
+        return [_logistic]
+
+
+def _logistic(margins: Floats) -> tuple[Floats, Floats]:
+    """log(1 + exp(−m))"""
+    losses = np.logaddexp(0, -margins)
+    return losses, np.expm1(-losses)

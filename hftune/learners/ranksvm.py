@@ -1,0 +1,86 @@
+"""The soft-margin Ranking SVM (Herbrich et al. 2000; Joachims 2002): each pair wants f(p) − f(q) ≥ 1 − ξ.
+
+With a kernel, candidates are mapped to φ(x) = K^(−½)·k(points, x), where K is the kernel among the points (Williams and
+Seeger 2001). Then φ(x)·φ(z) = k(x, z) for all points, and the linear problem on φ(p) − φ(q) is the kernel's.
+"""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Annotated, ClassVar, Literal
+
+import numpy as np
+from msgspec import Meta
+
+from hftune.arrays import Floats
+from hftune.errors import log
+from hftune.learners.learner import Positive, Task
+from hftune.learners.pairwise import Loss, PairwiseLearner
+from hftune.spaces.features import FeatureNames
+from hftune.spaces.kernel_model import Column, Degree, KernelFunction, KernelModel, standardised
+from hftune.spaces.space import Listed
+
+_MAX_FEATURES = 100  # with more, a kernel sees only the dense ones
+_ROUNDING = 1e-10  # of the largest eigenvalue
+
+
+class RankSvm(PairwiseLearner, frozen=True, kw_only=True):
+    default_l2: ClassVar[float] = 0.003
+
+    kernel: Literal["linear", "poly", "rbf"] = "linear"
+    degree: Degree = 2
+    gamma: Positive | None = None
+    points: Annotated[int, Meta(ge=1, le=10_000)] = 500
+
+    def losses(self) -> Sequence[Loss]:
+        """L-BFGS needs a slope everywhere, so the hinge's corner is rounded off, ever more finely."""
+        return [partial(_hinge, width) for width in (1.0, 0.1, 0.01, 0.001)]
+
+    def kernel_model(self, task: Task, names: FeatureNames) -> KernelModel | None:
+        """None if there is nothing to learn from."""
+        from scipy import sparse
+        from scipy.sparse.linalg import aslinearoperator
+
+        assert self.kernel != "linear"
+        lists = task.corpus.listed(task.start)
+        pairs = np.array(self.choose_pairs(task, lists))
+        rows, pairs = np.unique(pairs, return_inverse=True)
+        features, x = _standardised(lists._replace(features=lists.features.take(rows)), task, names)
+        if not features:
+            return None
+        kernel = KernelFunction(self.kernel, self.gamma or 1 / len(features), self.degree)
+        points = task.rng.permutation(np.unique(x, axis=0))[: self.points]
+        eigenvalues, eigenvectors = np.linalg.eigh(kernel(points, points))
+        kept = eigenvalues > _ROUNDING * eigenvalues[-1]
+        to_phi = eigenvectors[:, kept] / np.sqrt(eigenvalues[kept])
+        phi = np.vstack([kernel(batch, points) @ to_phi for batch in np.array_split(x, 1 + len(x) // 4096)])
+        identity = sparse.eye_array(len(x), format="csr")
+        differences = aslinearoperator(identity[pairs[0]] - identity[pairs[1]]) @ aslinearoperator(phi)
+        v = self.classify(differences, np.zeros(pairs.shape[1]), task.penalty)
+        return KernelModel(kernel, features, points.tolist(), (to_phi @ v).tolist())
+
+
+def _hinge(width: float, margins: Floats) -> tuple[Floats, Floats]:
+    """max(0, 1 − m), but a parabola within width/2 of the corner."""
+    shortfall = 1 + width / 2 - margins
+    slopes = np.clip(shortfall / width, 0, 1)
+    return slopes * (shortfall - slopes * width / 2), -slopes
+
+
+def _standardised(lists: Listed, task: Task, names: FeatureNames) -> tuple[list[Column], Floats]:
+    """The features that vary at all. One that is constant within each sentence still tells a kernel the context."""
+    named = [(name, i, position) for name, positions in names.kept() for i, position in enumerate(positions)]
+    if len(named) > _MAX_FEATURES and (left := sum(not task.is_dense[position] for *_, position in named)):
+        log.warning(f"the kernel sees only the dense features, not the {left:,} sparse ones; the linear one sees all")
+        named = [one for one in named if task.is_dense[one[2]]]
+    values = lists.features.columns(np.array([position for *_, position in named], np.int64))
+    varies = np.flatnonzero((values != values[:1]).any(axis=0))
+    columns = [
+        Column(
+            *named[j][:2],
+            float(values[:, j].mean()),
+            float(values[:, j].std()) or 1.0,
+            bool(task.is_dense[named[j][2]]),
+        )
+        for j in varies.tolist()
+    ]
+    return columns, standardised(values[:, varies], columns)

@@ -1,0 +1,38 @@
+"""A score that came with each candidate, such as COMET, a reward or pass/fail."""
+
+import numpy as np
+
+from hftune.arrays import Floats, Ints
+from hftune.metrics.metric import Measured
+from hftune.metrics.score_gain import ScoredMetric
+from hftune.strings import Strings
+
+
+class Supplied(ScoredMetric):
+    """The mean over sentences. It serves one table: `values` has one for each row, or NaN for an empty output.
+
+    Gains are the values over `spread`, how much they differ within a sentence, so their units don't matter.
+    """
+
+    width, decimals = 2, 4
+    mean_reference_length = 10.0  # sentence BLEU spreads over about a tenth of its scale
+
+    def __init__(self, name: str, sign: int, values: Floats, spread: float) -> None:
+        self.name, self.sign, self._values = name, sign, values
+        self.signature = f"mean:{'higher' if sign > 0 else 'lower'}-is-better"
+        self.scale = self.mean_reference_length * (spread or 1.0)
+
+    def measure(self, texts: Strings, sentence: Ints) -> Measured:
+        """The best of a sentence's candidates stand for its reference."""
+        stats = np.column_stack([np.nan_to_num(self._values), ~np.isnan(self._values)])
+        scores, best = self.scores(stats), np.full(sentence.max() + 1, -np.inf)
+        np.maximum.at(best, sentence, scores)
+        return Measured(stats, scores == best[sentence])
+
+    def scores(self, totals: Floats) -> Floats:
+        return mean_scores(totals, self.sign)
+
+
+def mean_scores(totals: Floats, sign: int) -> Floats:
+    """Of the statistics [sum, count]."""
+    return np.asarray(sign * totals[:, 0] / np.where(totals[:, 1] > 0, totals[:, 1], 1))
