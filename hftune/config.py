@@ -166,8 +166,8 @@ class Config(Struct, frozen=True, kw_only=True, rename={"batch_mira": "batch-mir
             "tune it on n-best lists, or set ranksvm.kernel=linear",
         )
         yield (
-            self.has_kernel and (self.fixed or self.nonnegative or self.bounds or self.l1),
-            "a kernel model has no weight for each feature to fix, bound or drive to 0; set ranksvm.kernel=linear",
+            self.has_kernel and (self.fixed or self.nonnegative or self.bounds or self.l1 or self.l2),
+            "a kernel model has no weight for each feature to fix, bound or penalise; set ranksvm.kernel=linear",
         )
         yield (
             (self.column or self.derive or supplied_parts(self.metric)) and (not in_lists or self.features),

@@ -92,6 +92,12 @@ def test_kaldi_costs(case, cli, algo):
     assert 6 < w["lm_cost"] / w["ac_cost"] < 20
 
 
+def test_kaldi_costs_as_tables(case, cli):
+    assert case("kaldi-costs") == cli("rerank -w weights kaldi").out
+    assert after(cli("tune --nbest kaldi --ref kaldi/ref --metric wer -o OUT")) == "0.00"
+    assert 6 < written()["lm_cost"] / written()["ac_cost"] < 20
+
+
 def test_missing_id(case, cli):
     ref = case("missing-id").splitlines()
     reranked = cli("rerank -w weights nbest")

@@ -163,7 +163,7 @@ def test_lowercase(cli, files):
         ("tune --ref ref -o out", ["--nbest"]),
         ("tune --nbest nbest -o out", ["--ref"]),
         ("tune --nbest gone* --ref ref -o out", ["gone*", "No such file"]),
-        ("tune --nbest . --ref ref -o out", ["folder"]),
+        ("tune --nbest .. --ref ref -o out", ["folder"]),
         ("tune --nbest nbest --ref long -o out", ["long", "3 references", "2 sentences"]),
         ("tune --nbest from1 --ref ref -o out", ["from 0, not 1"]),
         ("tune --nbest ref --ref nbest -o out", ["ref:1:", "no n-best line"]),

@@ -149,7 +149,7 @@ def test_standing_in_for_mert_moses(cli, files, flags):
 @pytest.mark.parametrize(
     ("flags", "parts"),
     [
-        ("a b c d --shortest --pairwise-ranked", ["--shortest, --pairwise-ranked"]),
+        ("a b c d --shortest --average", ["--shortest, --average"]),
         ("a b c d --mertargs=--sctype=TER", ["--sctype TER"]),
         ("a b c d --nbets 5", ["--nbets"]),
         ("a b c d --batch", ["--batch-mira or --batch-mira-args"]),

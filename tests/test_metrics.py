@@ -124,11 +124,11 @@ def test_bad_metrics(cli, flags, part):
 
 def test_forests_fall_to_their_k_best_and_the_summary_says_so(cli, tmp_path):
     outcome = cli(
-        "tune --metric wer --set search_k=20 --epochs 3", ROOT / "configs" / "sample-forests.yaml", "-o", tmp_path / "w"
+        "tune --metric cer --set search_k=20 --epochs 3", ROOT / "configs" / "sample-forests.yaml", "-o", tmp_path / "w"
     )
     outputs = hftune.rerank(hftune.Forests(SAMPLE / "tune.forests.jsonl.xz"), tmp_path / "w")
     assert "tuned on the 20 best texts of each forest" in outcome.err
-    assert f"after   {ours('wer', outputs, REFS):6.2f}" in outcome.err
+    assert f"after   {ours('cer', outputs, REFS):6.2f}" in outcome.err
     assert "warning" not in outcome.err
 
 

@@ -32,12 +32,12 @@ def test_every_setting_is_documented():
     assert [key for key in _TYPES if f"`{key.rpartition('.')[2]}`" not in page] == []
 
 
-@pytest.mark.parametrize("code", blocks("docs/api.md", "python"), ids=["files", "arrays", "forests"])
+@pytest.mark.parametrize("code", blocks("docs/api.md", "python"), ids=["files", "arrays", "forests", "own space"])
 def test_api_examples_run(code, monkeypatch):
     monkeypatch.chdir(ROOT)
     names = {}
     exec(code, names)
-    assert names["result"].improved
+    assert "Tags" in names or names["result"].improved
 
 
 def test_the_readmes_commands_run_and_print_its_summary(files, cli):

@@ -21,6 +21,7 @@ ZMERT = ("public/joshua/zmert", "cand_database.txt", "ref.?")
         (*REGRESSION, "INIT", 20.3991),
         (*REGRESSION, "weights.txt", 30.4339),
         (*ZMERT, None, 48.3102),
+        (*ZMERT, {"F0": 0.1, "F1": 0.2, "F2": -0.1}, 44.2923),
         (*ZMERT, {"F0": 1.066, "F1": -0.922, "F2": 0.805}, 51.1488),
         ("public/joshua/bn-en", "output.gold.gz", "reference.en.?", None, 24.1660),
         ("public/moses-mert/example", "NBEST", "REF.?", None, 93.8144),
@@ -37,6 +38,48 @@ def test_known_scores(data, folder, nbest, ref, weights, expected):
 def test_mert_reaches_the_published_score(data, folder, nbest, ref, published, seed):
     result = hftune.tune(data / folder / nbest, data / folder / ref, algo="mert", tokenize="none", seed=seed)
     assert round(result.after, 4) >= published
+
+
+def test_espnets_own_folders(data):
+    folder = data / "public" / "espnet-librispeech" / "native"
+    result = hftune.tune(folder, folder / "text", {"score": 1}, metric="wer")
+    assert (round(8.7 * result.before, 6), round(8.7 * result.oracle, 6)) == (108, 79)
+
+
+@pytest.mark.parametrize(("name", "expected"), [("generate-test.txt.gz", 6.2604), ("17-7generate-test.txt", 13.4770)])
+def test_fairseqs_logs(data, name, expected):
+    (score,) = hftune.evaluate_nbest(data / "public" / "fairseq" / name, tokenize="none")
+    assert round(score.score, 4) == expected
+
+
+@pytest.mark.parametrize(
+    ("lists", "weights", "errors"), [("run1", None, 1763), ("run1", "run1", 1391), ("run?", "run2", 683)]
+)
+def test_spelling_normalisation(data, lists, weights, errors):
+    folder = data / "public" / "csmtiser"
+    weights = weights and folder / f"{weights}.weights.txt"
+    (score,) = hftune.evaluate_nbest(folder / f"{lists}.best100.out.gz", weights, ref=folder / "dev.norm", metric="wer")
+    assert score.verbose_score == f"(errors = {errors} words = 70596)"
+
+
+@pytest.mark.parametrize(("lowercase", "expected"), [(False, 7.2223), (True, 11.0987)])
+def test_moses_scorer_data(data, lowercase, expected):
+    folder = data / "public" / "moses-mert" / "test_scorer_data"
+    ref = [read_lines(folder / "reference.txt")[:100]]
+    (score,) = hftune.evaluate_nbest(folder / "nbest.out.gz", ref=ref, tokenize="none", lowercase=lowercase)
+    assert round(score.score, 4) == expected
+
+
+def test_every_public_list_is_read_and_written_back(data):
+    patterns = "*/*.nbest*", "*/*/nbest.*.gz", "*/*.best100.out.gz", "*/*/NBEST", "joshua/*/cand*", "*/*/*.gold.gz"
+    paths = [path for pattern in patterns for path in (data / "public").glob(pattern)]
+    assert len(paths) == 23
+    for path in paths:
+        table = read_nbest([path])
+        weights = {name: [1.0] * len(at) for name, at in table.names.kept()}
+        best = [line.split("|||")[1].strip() for line in hftune.rescore(path, weights, top=1)]
+        assert best == hftune.rerank(path, weights)
+        assert len(best) == table.sentence[-1] + 1
 
 
 def test_weights_with_a_sparse_file_reproduce_the_totals_of_moses(data, files):

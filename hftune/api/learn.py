@@ -49,7 +49,7 @@ def learn(spaces: Sequence[SearchSpace], start: ArrayLike, **settings: object) -
     if w.ndim != 1 or not np.isfinite(w).all() or not len(spaces):
         raise InputError("arrays", "give one or more spaces, and a finite starting weight for each feature")
     loss = Supplied("loss", -1, np.empty(0), spread=1.0)
-    state = learner.new_state(w, np.ones(len(w)), loss, None, config.schedule().penalty)
+    state = learner.new_state(w, np.ones(len(w)), loss, None, config.schedule().penalty, np.ones(len(w), np.bool_))
 
     def epochs() -> Iterator[Epoch]:
         adapted, rng = [_Adapter(space, len(w)) for space in spaces], np.random.default_rng(config.seed)

@@ -108,6 +108,9 @@ def _by_id(references: Keyed, sentences: Sentences) -> list[Sequence[str]]:
     if len(lacking) == len(ids) == len(texts) and sentences.ids_may_differ:
         log.warning(f"{source} has ids that {sentences.source} doesn't, so its lines are taken in order")
         return list(texts.values())
+    if not sentences.ids and len(texts) != len(ids):
+        found = f"{counted(len(texts), 'reference')}, but {sentences.source} has {counted(len(ids), 'sentence')}"
+        raise InputError(source, f"{found} without ids; give one for each, or ids on both sides")
     if lacking:
         found = f"{counted(len(texts), 'reference')}, and none for {listed(list(map(quoted, lacking)), 3)}"
         raise InputError(source, f"{found} of the {len(ids)} in {sentences.source}; give one for each id")

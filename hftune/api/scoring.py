@@ -50,6 +50,7 @@ class MeasuredLists:
         configs: Sequence[Config],
         model: Model | None = None,
         progress: bool = False,
+        tuning: bool = False,
     ) -> list["MeasuredLists"]:
         """The same lists under each config's metric."""
         table = merge(_counted((part for part, _ in reader), progress))
@@ -67,7 +68,7 @@ class MeasuredLists:
         supplied = {part: supplied_metric(part, name, table, is_missing) for part, name in names.items()}
         metrics = [make_metric(config, references, sentences, supplied) for config in configs]
         sentences.warn_of(missing)
-        table = only_features(table, reader, set(names.values()), model)
+        table = only_features(table, reader, set(names.values()), model, tuning)
         return [MeasuredLists.of(table, metric) for metric in metrics]
 
     @staticmethod

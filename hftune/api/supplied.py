@@ -41,14 +41,15 @@ def supplied_metric(part: str, name: str, table: NBest, is_missing: Bools) -> Su
     return Supplied(short_name(name), 1 if part.startswith("max") else -1, np.where(is_missing, np.nan, values), spread)
 
 
-def only_features(table: NBest, reader: ListReader, scores: set[str], model: Model | None) -> NBest:
-    """Weights may ask for what would be left out."""
+def only_features(table: NBest, reader: ListReader, scores: set[str], model: Model | None, tuning: bool) -> NBest:
+    """Weights may ask for what would be left out, but nothing is tuned with its own score for a feature."""
     used, reserved = set(used_features(model)), reader.format.reserved if reader.format else {}
     unwanted = (scores | reserved.keys()) - used
-    for name in (name for name, _ in table.names.groups if name in unwanted - scores and reserved[name] and not model):
-        log.warning(f"{table.source}: left out {name}, which {reserved[name]}; to use it, give it a starting weight")
-    for name in scores & used:
-        log.warning(f"{name} is both a feature of the weights and the metric")
+    for name in (name for name, _ in table.names.groups if tuning):
+        if name in scores & used:
+            raise InputError("init", f"{name} is the metric, and so can't be a feature too; remove its weight")
+        if name in unwanted - scores and reserved[name]:
+            log.warning(f"{table.source}: left out {name}, which {reserved[name]}; a starting weight brings it in")
     return table.without(unwanted) if unwanted else table
 
 

@@ -90,7 +90,7 @@ def run(
         data = MeasuredLists.extracted(expand(config.features), expand(config.scores))
     else:
         check((reader := list_reader(nbest, initial, config)).inputs())
-        (data,) = MeasuredLists.load(reader, references, [config], initial, progress)
+        (data,) = MeasuredLists.load(reader, references, [config], initial, progress, tuning=True)
     result = _tune_once(config, data, initial, progress)
     if config.output:
         result.save(config.output)

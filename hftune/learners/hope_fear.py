@@ -35,13 +35,12 @@ class HopeFearLearner(OnlineLearner, frozen=True, kw_only=True):
         return metric.gain(self.gain, self.decay)
 
     def visit(self, space: SearchSpace, state: State) -> None:
-        hope, fear, one_best = space.search(state.weights.w, state.gain, self.mu, FEAR, ONE_BEST)
-        if target := self._target(space, state.weights.w, state.gain, hope):
+        w, gain, mus = state.weights.w, state.gain, (self.mu, FEAR, ONE_BEST) if self.hope == "mu" else (FEAR, ONE_BEST)
+        *hope, fear, one_best = space.search(w, gain, *mus)
+        if target := hope[0] if hope else self._other_target(space, w, gain):
             self.update(Visit(space, target, fear, one_best), state)
         state.end_step()
-        state.gain.observe(one_best.stats)
+        gain.observe(one_best.stats)
 
-    def _target(self, space: SearchSpace, w: Floats, gain: Gain, hope: Candidate) -> Candidate | None:
-        if self.hope == "bold":
-            return space.reference(w, gain)
-        return space.local_oracle(w, gain, self.local_k) if self.hope == "local" else hope
+    def _other_target(self, space: SearchSpace, w: Floats, gain: Gain) -> Candidate | None:
+        return space.reference(w, gain) if self.hope == "bold" else space.local_oracle(w, gain, self.local_k)

@@ -36,6 +36,12 @@ class Task:
     bounds: Bounds | None = None  # which the start is within
     penalty: Penalty = field(default_factory=Penalty)
 
+    @property
+    def penalised(self) -> Bools:
+        """The sparse features, if there are any. Shrinking the dense ones too would leave the sparse more say."""
+        moves = self.rates > 0
+        return moves & ~self.is_dense if (moves & ~self.is_dense).any() else moves
+
 
 class Learner(Protocol):
     def rounds(self, task: Task) -> int:

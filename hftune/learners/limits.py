@@ -43,13 +43,18 @@ class Proximal:
     """
 
     def __init__(self, bounds: Bounds | None, penalty: Penalty, rates: Floats, eta: float) -> None:
-        self._bounds, self.penalty, self._eta = bounds, penalty, eta
+        """`rates` are 0 for the features that pay no penalty."""
+        self._bounds, self._penalty, self._eta = bounds, penalty, eta
         self._period = math.ceil(len(rates) / _FEATURES_A_STEP)
         self._inverse_rates = np.divide(1, rates, out=np.zeros_like(rates), where=rates > 0)
 
+    def thinned(self, mean: Floats, w: Floats) -> Floats:
+        """Under L1, a weight that has ended at 0 stays there. Its mean never would."""
+        return np.where((w == 0) & (self._inverse_rates > 0), 0, mean) if self._penalty.l1 else mean
+
     def apply(self, weights: AveragedWeights, gamma: Floats) -> None:
-        if any(self.penalty) and (weights.steps + 1) % self._period == 0:
-            step, (l1, l2) = self._period * self._eta * gamma, self.penalty
+        if any(self._penalty) and (weights.steps + 1) % self._period == 0:
+            step, (l1, l2) = self._period * self._eta * gamma, self._penalty
             size = np.maximum(0, abs(weights.w) - step * l1 * np.sqrt(self._inverse_rates))
             shrunk = np.sign(weights.w) * size / (1 + step * l2 * self._inverse_rates)
             weights.move_to(self._bounds.clip(shrunk) if self._bounds else shrunk)

@@ -9,7 +9,7 @@ from typing import ClassVar, Protocol
 import numpy as np
 from msgspec import Struct
 
-from hftune.arrays import Floats
+from hftune.arrays import Bools, Floats
 from hftune.learners.averaging import AveragedWeights
 from hftune.learners.learner import Task
 from hftune.learners.limits import Bounds, Penalty, Proximal
@@ -45,9 +45,7 @@ class State:
         self.weights.end_step()
 
     def mean(self) -> Floats:
-        """Under L1, a weight that has ended at 0 stays there. Its mean never would."""
-        mean = self.weights.mean()
-        return np.where(self.weights.w != 0, mean, 0) if self.proximal and self.proximal.penalty.l1 else mean
+        return self.proximal.thinned(self.weights.mean(), self.weights.w) if self.proximal else self.weights.mean()
 
 
 class OnlineLearner(Struct, frozen=True, kw_only=True):
@@ -68,10 +66,12 @@ class OnlineLearner(Struct, frozen=True, kw_only=True):
         return 1.0
 
     def begin(self, task: Task) -> State:
-        return self.new_state(task.start, task.rates, task.metric, task.bounds, task.penalty)
+        return self.new_state(task.start, task.rates, task.metric, task.bounds, task.penalty, task.penalised)
 
-    def new_state(self, start: Floats, rates: Floats, metric: Metric, bounds: Bounds | None, penalty: Penalty) -> State:
-        proximal = Proximal(bounds, penalty, rates, self.step_size) if bounds or any(penalty) else None
+    def new_state(
+        self, start: Floats, rates: Floats, metric: Metric, bounds: Bounds | None, penalty: Penalty, penalised: Bools
+    ) -> State:
+        proximal = Proximal(bounds, penalty, rates * penalised, self.step_size) if bounds or any(penalty) else None
         return State(AveragedWeights(start), self.initial_gamma(rates), self.new_gain(metric), proximal=proximal)
 
     def mix(self, states: Sequence[State]) -> Floats:

@@ -6,14 +6,14 @@ min  ½‖v‖² + C·Σ loss(v·(x(p) − x(q)))      where x = h·√rates, an
 from abc import abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from itertools import pairwise
-from typing import Annotated, Any, ClassVar, Literal
+from typing import Annotated, Any
 
 import numpy as np
 from msgspec import Meta, Struct
 
 from hftune.arrays import Floats, Ints
 from hftune.learners.learner import NonNegative, Positive, Task
-from hftune.learners.limits import Bounds, Penalty
+from hftune.learners.limits import Bounds
 from hftune.spaces.space import Listed
 
 Loss = Callable[[Floats], tuple[Floats, Floats]]  # of each margin, its loss and slope
@@ -23,13 +23,15 @@ _LARGEST = 1e6  # a stray difference of more spreads than this would drown all t
 
 
 class PairwiseLearner(Struct, frozen=True, kw_only=True):
-    default_l2: ClassVar[float]  # 1 / (C·pairs)
-
     samples: _Count = 5000
     pairs: _Count = 50
     min_difference: NonNegative = 0.0
-    gain: Literal["document", "sentence"] = "document"
     c: Positive | None = None
+
+    @property
+    def default_l2(self) -> float:
+        """1 / (C·pairs), unless `c` is set."""
+        return 0.01
 
     @abstractmethod
     def losses(self) -> Sequence[Loss]:
@@ -53,15 +55,13 @@ class PairwiseLearner(Struct, frozen=True, kw_only=True):
         np.clip(x.data, -_LARGEST, _LARGEST, out=x.data)
         w = np.where(task.rates > 0, 0, task.start)
         bounds = task.bounds and Bounds(*(side[moving] / unit for side in task.bounds))
-        w[moving] = unit * self.classify(x, differences @ w, task.penalty, bounds)
+        penalties = np.outer(task.penalty, task.penalised[moving])
+        w[moving] = unit * self.classify(x, differences @ w, penalties, bounds)
         yield w
 
     def choose_pairs(self, task: Task, lists: Listed) -> tuple[Ints, Ints]:
         """Of each sentence's `samples` random pairs, the distinct ones that differ most (Hopkins and May 2011)."""
-        metric, gain = task.metric, task.metric.gain(self.gain)
-        for stats in task.corpus.rank(task.start).best_stats():
-            gain.observe(stats)
-        least = self.min_difference * metric.mean_reference_length / 100
+        gain, least = task.metric.gain("sentence"), self.min_difference * task.metric.mean_reference_length / 100
         # Sorting by gain, and then by a random mix of the features, leaves the lists' own order no say.
         gains, mix = gain(lists.stats), lists.features.dot(task.rng.normal(size=len(task.rates)) * np.sqrt(task.rates))
         chosen = []
@@ -81,24 +81,31 @@ class PairwiseLearner(Struct, frozen=True, kw_only=True):
         better, worse = map(np.concatenate, zip(*chosen, strict=True))
         return better, worse
 
-    def classify(self, x: Any, offsets: Floats, penalty: Penalty, bounds: Bounds | None = None) -> Floats:
-        """v for the margins x·v + offsets, by L-BFGS. `x` is any matrix or linear operator."""
+    def classify(self, x: Any, offsets: Floats, penalties: Floats, bounds: Bounds | None = None) -> Floats:
+        """v for the margins x·v + offsets, by L-BFGS. `x` is any matrix or linear operator.
+
+        `penalties` has a row for L1 and one for L2.
+        """
         from scipy import optimize
 
         (count, size), transposed = x.shape, x.T
-        l1, l2 = penalty.l1, penalty.l2 + (1 / (self.c * count) if self.c else 0) or self.default_l2
+        l1, l2 = penalties[0], penalties[1] + (1 / (self.c * count) if self.c else self.default_l2)
         lower, upper = bounds or (np.full(size, -np.inf), np.full(size, np.inf))
         # |v| has no slope at 0, so under L1 the solver sees v as the difference of two parts that are at least 0.
-        signs = np.array([1, -1] if l1 else [1])
-        box = (np.maximum(0, [lower, -upper]), np.maximum(0, [upper, -lower])) if l1 else (lower, upper)
+        signs = np.array([1, -1] if l1.any() else [1])
+        box = (np.maximum(0, [lower, -upper]), np.maximum(0, [upper, -lower])) if l1.any() else (lower, upper)
 
         def objective(parts: Floats, loss: Loss) -> tuple[float, Floats]:
             v = signs @ parts.reshape(-1, size)
             losses, slopes = loss(x @ v + offsets)
             gradient = transposed @ slopes / count + l2 * v
-            return losses.mean() + l2 / 2 * (v @ v) + l1 * parts.sum(), (np.outer(signs, gradient) + l1).ravel()
+            value = losses.mean() + l2 @ v**2 / 2 + (parts.reshape(-1, size) @ l1).sum()
+            return value, (np.outer(signs, gradient) + l1).ravel()
 
-        parts, limits = np.zeros(len(signs) * size), optimize.Bounds(*map(np.ravel, box)) if l1 or bounds else None
+        parts, limits = (
+            np.zeros(len(signs) * size),
+            optimize.Bounds(*map(np.ravel, box)) if l1.any() or bounds else None,
+        )
         for loss in self.losses():
             options = {"maxiter": 500, "ftol": 1e-13, "gtol": 1e-9}
             parts = optimize.minimize(objective, parts, (loss,), "L-BFGS-B", True, bounds=limits, options=options).x

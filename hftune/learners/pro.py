@@ -1,7 +1,6 @@
 """Pairwise ranking optimisation (Hopkins and May 2011): logistic regression on the pairs that differ most."""
 
 from collections.abc import Sequence
-from typing import ClassVar
 
 import numpy as np
 
@@ -10,8 +9,6 @@ from hftune.learners.pairwise import Loss, PairwiseLearner
 
 
 class Pro(PairwiseLearner, frozen=True, kw_only=True):
-    default_l2: ClassVar[float] = 0.003
-
     def losses(self) -> Sequence[Loss]:
         return [_logistic]
 

@@ -6,7 +6,7 @@ Seeger 2001). Then φ(x)·φ(z) = k(x, z) for all points, and the linear problem
 
 from collections.abc import Sequence
 from functools import partial
-from typing import Annotated, ClassVar, Literal
+from typing import Annotated, Literal
 
 import numpy as np
 from msgspec import Meta
@@ -24,12 +24,15 @@ _ROUNDING = 1e-10  # of the largest eigenvalue
 
 
 class RankSvm(PairwiseLearner, frozen=True, kw_only=True):
-    default_l2: ClassVar[float] = 0.003
-
     kernel: Literal["linear", "poly", "rbf"] = "linear"
     degree: Degree = 2
     gamma: Positive | None = None
     points: Annotated[int, Meta(ge=1, le=10_000)] = 500
+
+    @property
+    def default_l2(self) -> float:
+        """A sentence's candidates lie close together under a kernel, so their margins need longer weights."""
+        return 0.01 if self.kernel == "linear" else 0.0001
 
     def losses(self) -> Sequence[Loss]:
         """L-BFGS needs a slope everywhere, so the hinge's corner is rounded off, ever more finely."""
@@ -55,7 +58,7 @@ class RankSvm(PairwiseLearner, frozen=True, kw_only=True):
         phi = np.vstack([kernel(batch, points) @ to_phi for batch in np.array_split(x, 1 + len(x) // 4096)])
         identity = sparse.eye_array(len(x), format="csr")
         differences = aslinearoperator(identity[pairs[0]] - identity[pairs[1]]) @ aslinearoperator(phi)
-        v = self.classify(differences, np.zeros(pairs.shape[1]), task.penalty)
+        v = self.classify(differences, np.zeros(pairs.shape[1]), np.zeros((2, phi.shape[1])))
         return KernelModel(kernel, features, points.tolist(), (to_phi @ v).tolist())
 
 

@@ -1,0 +1,310 @@
+"""The same candidates in every format of lists, and the ways in which sentences meet their references."""
+
+import csv
+import io
+import json
+from pathlib import Path
+
+import jiwer
+import pytest
+
+import hftune
+
+# id, text, am, lm. Under WEIGHTS, each sentence's last candidate wins.
+ROWS = [
+    ("rec-b-7", 'he said "no", twice', -1.0, -9.0),
+    ("rec-b-7", '"no," he said twice', -2.0, -3.0),
+    ("rec-a-2", "two goats", -0.5, -8.0),
+    ("rec-a-2", "to goats; crossed", -3.0, -7.0),
+    ("rec-a-2", "two goats crossed", -1.5, -2.5),
+    ("rec-c-1", "über die brücke", -4.0, -1.0),
+]
+BEST = {key: text for key, text, *_ in ROWS}
+OUT = "".join(f"{text}\n" for text in BEST.values())
+KEYED = "".join(f"{key} {BEST[key]}\n" for key in sorted(BEST))
+WEIGHTS = "am 1\nlm 1\n"
+GROUPS = {key: [row for row in ROWS if row[0] == key] for key in BEST}
+
+
+def table(header="id,text,am,lm", rows=ROWS, **dialect):
+    out = io.StringIO()
+    csv.writer(out, **dialect).writerows([header.split(","), *rows])
+    return out.getvalue()
+
+
+def json_lines(objects):
+    return "".join(json.dumps(one) + "\n" for one in objects)
+
+
+def ranked_tables(name):
+    ranks = [(rank, row) for rows in GROUPS.values() for rank, row in enumerate(rows, 1)]
+    files = {}
+    for column, file in enumerate(["text", "am", "lm"], 1):
+        for rank, row in ranks:
+            path, key = name(row[0], rank, file)
+            value = f"tensor({row[column]}, device='cuda:0')" if file == "am" else row[column]
+            files[path] = files.get(path, "") + f"{key} {value}\n"
+    return files
+
+
+FORMATS = {
+    "n-best": "".join(f"{k} ||| {text} ||| am= {am} lm= {lm} ||| 0\n" for k, text, am, lm in ROWS),
+    "csv": table(),
+    "csv, all quoted": table("Utt ID,Hypothesis,am,lm", quoting=csv.QUOTE_ALL),
+    "csv from pandas": table(",id,rank,text,am,lm", [(i, r[0], i, *r[1:]) for i, r in enumerate(ROWS)]),
+    "csv by source": table("source,output,am,lm"),
+    "decimal commas": "sep=;\n"
+    + table(rows=[(k, t, *(str(v).replace(".", ",") for v in h)) for k, t, *h in ROWS], delimiter=";"),
+    "tsv": "id\ttext\tam\tlm\n" + "".join("\t".join(map(str, row)) + "\n" for row in ROWS),
+    "tsv from a library": table(delimiter="\t"),
+    "jsonl": json_lines({"id": k, "text": text, "am": am, "lm": lm, "note": "x"} for k, text, am, lm in ROWS),
+    "jsonl with features": json_lines(
+        {"qid": k, "id": i, "hyp": text, "total": i, "features": {"am": am, "lm": lm}}
+        for i, (k, text, am, lm) in enumerate(ROWS)
+    ),
+    "jsonl, nested": json_lines(
+        {"id": k, "candidates": [{"text": text, "am": am, "lm": lm} for _, text, am, lm in rows]}
+        for k, rows in GROUPS.items()
+    ),
+    "jsonl, parallel lists": json_lines(
+        {"id": k, "text": "source"} | dict(zip(["translations", "am", "lm"], list(zip(*rows))[1:]))  # noqa: B905
+        for k, rows in GROUPS.items()
+    ),
+    "kaldi": ranked_tables(lambda key, rank, file: (file, f"{key}-{rank}")),
+    "espnet": ranked_tables(lambda key, rank, file: (f"logdir/output.1/{rank}best_recog/{file}", key)),
+}
+
+
+def write_lists(content, change=lambda text: text):
+    for name, text in content.items() if isinstance(content, dict) else [("", content)]:
+        Path("lists", name).parent.mkdir(parents=True, exist_ok=True)
+        Path("lists", name).write_bytes(change(text).encode())
+
+
+@pytest.mark.parametrize("windows", [False, True])
+@pytest.mark.parametrize("name", FORMATS)
+def test_every_format_gives_the_same(cli, files, name, windows):
+    files(w=WEIGHTS, keyed=KEYED, plain=OUT)
+    write_lists(
+        FORMATS[name],
+        lambda text: "\ufeff\r\n" + text.replace("\r\n", "\n").replace("\n", "\r\n\r\n") if windows else text,
+    )
+    assert cli("rerank -w w lists")[1:] == (OUT, "")
+    assert cli("rerank -w w lists --ids").out == "".join(f"{key}\t{text}\n" for key, text in BEST.items())
+    firsts = [rows[0][1] for rows in GROUPS.values()]
+    for ref in "keyed", "plain":
+        result = hftune.tune("lists", ref, metric="wer", algo="mert")
+        assert (result.before, result.after) == (pytest.approx(100 * jiwer.wer(list(BEST.values()), firsts)), 0)
+        assert (list(result.weights), result.n_candidates) == (["am", "lm"], len(ROWS))
+
+
+@pytest.mark.parametrize("name", FORMATS)
+@pytest.mark.parametrize(("flag", "count"), [("--all", len(ROWS)), ("-k 1", len(BEST))])
+def test_what_is_written_back_is_read_again_with_the_best_first(cli, files, name, flag, count):
+    files(w=WEIGHTS, keyed=KEYED)
+    write_lists(FORMATS[name])
+    assert cli(f"rerank -w w lists {flag} -o again") == (0, "", "")
+    assert "= 0.00 " in cli("eval --ref keyed --nbest again --metric wer").out
+    assert hftune.tune("again", "keyed").n_candidates == count
+    assert cli(f"rerank -w w again {flag} -o twice").status == 0
+    if not isinstance(FORMATS[name], dict):
+        assert Path("twice").read_text() == Path("again").read_text() == cli(f"rerank -w w lists {flag}").out
+
+
+def test_other_fields_and_line_breaks_survive(cli, files):
+    rows = [{"id": 0, "text": "a ||| b\nc", "lm": i, "meta": {"tags": ["x"]}, "sample": i} for i in (1, 2, 2)]
+    files(w="lm 2", lists=json_lines(rows), table=table("id,text,lm,note", [(0, "a\nb", 1, 'x,"y"')]))
+    assert list(map(json.loads, cli("rerank -w w lists --all").out.splitlines())) == [
+        row | {"hftune_score": 2 * row["lm"]} for row in (rows[1], rows[2], rows[0])
+    ]
+    assert cli("rerank -w w lists").out == "a ||| b c\n"
+    assert hftune.rerank("lists", "w") == ["a ||| b\nc"]
+    assert list(csv.reader(io.StringIO(cli("rerank -w w table --all").out)))[1] == ["0", "a\nb", "1", 'x,"y"', "2.0"]
+
+
+def test_a_folder_is_never_written_over(cli, files):
+    files(w=WEIGHTS)
+    write_lists(FORMATS["kaldi"])
+    assert cli("rerank -w w lists --all").fails_with("name a new one with -o")
+    assert cli("rerank -w w lists --all -o lists").fails_with("name a new one")
+    assert cli("tune --nbest lists --ref w -o lists/lm").fails_with("one of the inputs")
+
+
+FAIRSEQ = """\
+2024-01-01 | INFO | fairseq_cli.generate | loading model(s)
+S-1\tzwei ziegen
+T-1\ttwo goats
+H-1\t-0.5\tto go@@ ats
+D-1\t-0.5\tto goats
+P-1\t-0.5 -0.5 -0.5 -0.5
+H-1\t-0.6\ttwo goats
+D-1\t-0.6\ttwo goats
+P-1\t-0.6 -0.6 -0.6
+S-0\tja
+T-0\tyes
+H-0\t-0.1\t
+D-0\t-0.1\t
+P-0\t-0.1
+Generate test with beam=2: BLEU4 = 0.00
+"""
+
+
+def test_fairseq_brings_its_references(cli, files):
+    files(log=FAIRSEQ, w="logprob 1\nscore 0\ntokens 0", cut=FAIRSEQ.partition("P-0")[0])
+    assert cli("rerank -w w log").out == "\ntwo goats\n"
+    assert "errors = 2 words = 3" in cli("eval --nbest log --metric wer").out
+    lines = FAIRSEQ.splitlines()
+    assert cli("rerank -w w log -k 1").out.splitlines() == [*map(str.strip, lines[9:14]), *lines[1:3], *lines[6:9]]
+    assert cli("rerank -w w cut").fails_with("cut:12", "no P- line")
+
+
+def test_ranking_files_tune_on_their_labels(cli, files):
+    lines = ["0 qid:40 1:1 2:0.5 # d1", "2 qid:40 2:0.9 7:1 # d2", "1 qid:9 1:0.2 2:0.7", "0 qid:9 1:0.9 2:0.1"]
+    files(lists="# by a model\n" + "\n".join(lines))
+    assert "after   1.5000" in cli("tune --nbest lists --algo ranksvm -o w").err
+    assert "label" not in Path("w").read_text()
+    assert cli("rerank -w w lists") == (0, f"{lines[2]}\nd2\n", "")
+    assert cli("rerank -w w lists --all").out.splitlines() == [lines[i] for i in (2, 3, 1, 0)]
+    assert cli("tune --nbest lists --ref w").fails_with("no texts")
+
+
+def test_plain_text(cli, files):
+    files(lists="a\n\nb c\nd\ne\n\n\n\n", nemo="a\t-1\n\t-2\nb\t-3\nc\t-2.5\n", ref="a\nc\n", w="count(words) -1")
+    assert cli("rerank -w w lists --per-sentence 2").out == "\nd\n\n"
+    assert cli("rerank -w w lists --per-sentence 2 --all").out == "\na\nd\nb c\n\ne\n"
+    assert cli("rerank -w w lists").fails_with("lists:1", "--per-sentence")
+    assert cli("rerank -w w nemo --per-sentence 3").fails_with("4 lines", "3 candidates")
+    result = hftune.tune(hftune.Lists("nemo", per_sentence=2), "ref", metric="wer")
+    assert (result.after, list(result.weights)) == (0, ["F0"])
+
+
+@pytest.mark.parametrize(
+    ("ids", "lines"),
+    [
+        ([2, 0, 3], "b\n\na\nc\n"),
+        ([2, 1, 4], "b\na\n\nc\n"),
+        ([1000, 20, 300], "b\nc\na\n"),
+        ([1, "01", "x"], "a\nb\nc\n"),
+    ],
+)
+def test_the_order_of_ids(cli, files, ids, lines):
+    files(w="lm 1", lists=table("id,text,lm", zip(ids, "abc", [0, 0, 0], strict=True)))
+    outcome = cli("rerank -w w lists")
+    assert outcome.out == lines
+    assert ("no candidates for id" in outcome.err) == ("\n\n" in lines)
+
+
+REFERENCES = {
+    "tabs": KEYED.replace("7 ", "7\t").replace("2 ", "2\t").replace("1 ", "1\t"),
+    "bars": "".join(f"{key} ||| {BEST[key]}\n" for key in sorted(BEST)),
+    "trn": "".join(f"{BEST[key]} ({key})\n" for key in sorted(BEST)),
+    "csv": table("id,reference", sorted(BEST.items())),
+    "jsonl": json_lines({"id": key, "refs": [BEST[key], "x"][: i + 1]} for i, key in enumerate(sorted(BEST))),
+    "more than needed": KEYED + "rec-d-1 more\n",
+}
+
+
+@pytest.mark.parametrize("name", REFERENCES)
+def test_keyed_references_serve_lists_and_outputs(cli, files, name):
+    files(w=WEIGHTS, lists=FORMATS["csv"], ref=REFERENCES[name])
+    files(out=cli("rerank -w w lists --ids").out)
+    for outcome in cli("eval --metric wer --ref ref --nbest lists -w w"), cli("eval out --metric wer --ref ref"):
+        assert "= 0.00 " in outcome.out
+        assert ("only 3 of the 4 ids" in outcome.err) == (name == "more than needed")
+
+
+def test_ids_are_never_scored_as_words_and_words_never_taken_for_ids(cli, files):
+    words = "w1 w2 w3\nw2 w9\nw3 w1\n"
+    files(ref=KEYED, out="".join(f"{BEST[key]}\n" for key in sorted(BEST)), short="two goats\n", words=words, empty="")
+    outcome = cli("eval out --metric wer --ref ref")
+    assert "= 0.00 " in outcome.out
+    assert "taken in order" in outcome.err
+    assert "= 0.00 " in cli("eval ref --metric wer --ref out").out
+    assert "words = 7" in cli("eval words --metric wer --ref words").out
+    assert cli("eval short --ref ref").fails_with("3 references", "1 sentence")
+    assert cli("eval empty --ref ref").fails_with("3 references", "0 sentences")
+
+
+def test_lattices_find_their_references_by_key(cli, files):
+    lattices = "".join(f"{key}\n0 1 {word} 1,1,\n1\n\n" for key, word in [("u2", "b"), ("u1", "a")])
+    files(lattices=lattices, ref="u1 a\nu2 b\n", w="graph 1\nacoustic 1\nwords 0")
+    assert "= 0.00 " in cli("eval --forests lattices -w w --ref ref --metric wer").out
+    assert cli("rerank -w w --forests lattices --ids").out == "u2\tb\nu1\ta\n"
+
+
+def test_fields_can_be_named(cli, files):
+    files(w=WEIGHTS, ref=OUT, lists=table("clip,guess,am,lm,text", [(*row, "source") for row in ROWS]))
+    assert cli("rerank -w w lists").fails_with("lists:1", "--field id=NAME")
+    assert cli("rerank -w w lists --field id=clip --field text=guess").out == OUT
+    assert (
+        cli("tune --nbest lists --ref ref --field id=clip --field text=guess --field features=lm").out.count("\n") == 1
+    )
+    assert cli("rerank -w w lists --field colour=red").fails_with("unknown setting")
+
+
+def test_the_answer_is_no_feature_unless_it_is_asked_for(files, caplog):
+    files(ref=OUT, lists=table("id,text,am,lm,WER", [(*row, int(row[1] not in OUT.split("\n"))) for row in ROWS]))
+    assert list(hftune.tune("lists", "ref").weights) == ["am", "lm"]
+    assert "left out WER" in caplog.text
+    assert list(hftune.tune("lists", "ref", {"WER": -1}).weights) == ["am", "lm", "WER"]
+
+
+GOOD = '{"id": 1, "text": "a", "lm": 1}\n'
+
+
+@pytest.mark.parametrize(
+    ("content", "parts"),
+    [
+        ("id,text,lm\n1,a,1\n1,b,\n", ["lists:3", "lm has no value"]),
+        ("id,text,lm\n1,a,1\n1,b,2\n1,c,n/a\n", ["lists:4", "'n/a'"]),
+        ("id,text,lm\n1,a,nan\n", ["lists:2", "finite"]),
+        ("id\ttext\tlm\n1\ta\t-1,5\n", ["lists:2", "decimals with a point"]),
+        ("id,text,lm\n1,a, b,1\n", ["lists:2", "4 cells"]),
+        ('id,text,lm\n1,"a,1\n1,b,2\n', ["lists:2", "no CSV"]),
+        ("id,text,lm\n,a,1\n", ["lists:2", "id is empty"]),
+        ("id,text,lm,lm\n1,a,1,1\n", ["two columns"]),
+        ("id,text,output,lm\n1,a,b,1\n", ["text or output", "--field text=NAME"]),
+        ("id,text,lm\n", ["no candidates"]),
+        ("id,text,ref,lm\n1,a,x,1\n1,b,y,1\n", ["lists:3", "another reference"]),
+        (GOOD + '{"id": 1, "text": "b"}\n', ["lists:2", "lm has no value"]),
+        (GOOD + '{"id": 1, "text": "b", "lm": -Infinity}\n', ["lists:2", "finite"]),
+        (GOOD + '{"id": 1, "text": null, "lm": 1}\n', ["lists:2", "text is missing"]),
+        (GOOD + '{"id": 1, "text": "\\ud83d", "lm": 1}\n', ["lists:2", "surrogate"]),
+        (GOOD + '{"id": 1, "te', ["lists:2", "no JSON object"]),
+        (f"[{GOOD.strip()}]", ["lists:1", "jq"]),
+        (
+            '{"id":1,"text":"a","features":{"lm":[1,2]}}\n{"id":1,"text":"a","features":{"lm":[1]}}',
+            ["lists:2", "1 value"],
+        ),
+        ('{"hyps": ["a", "b"], "scores": [1]}', ["lists:1", "scores doesn't match"]),
+        ("1 1:0.5\n", ["lists:1", "no query"]),
+        ("1 qid:1 1:0.5 1:2\n", ["lists:1", "occurs twice"]),
+        ("u1 ||| a ||| lm= 1\nu 2 ||| a ||| lm= 1\n", ["lists:2", "no sentence id"]),
+        ({"text": "u-1 a\nu-2 b\n", "lm": "u-1 1\n"}, ["lm", "no line for 'u-2'"]),
+        ({"text": "u-1 a\nu-1 b\n", "lm": "u-1 1\n"}, ["text:2", "line 1 too"]),
+        ({"text": "u a\n", "lm": "u 1\n"}, ["text:1", "no rank"]),
+        (
+            {"1best_recog/text": "u a\n", "1best_recog/lm": "u 1\n", "2best_recog/text": "u b\n"},
+            ["2best_recog", "`lm`"],
+        ),
+    ],
+)
+def test_faulty_lists(cli, files, content, parts):
+    files(w="lm 1")
+    write_lists(content)
+    assert cli("rerank -w w lists").fails_with(*parts)
+
+
+@pytest.mark.parametrize(
+    ("ref", "parts"),
+    [(KEYED.partition("rec-c")[0], ["none for 'rec-c-1'"]), (KEYED + "rec-a-2 again\n", ["ref:4", "occurs twice"])],
+)
+def test_faulty_keyed_references(cli, files, ref, parts):
+    files(lists=FORMATS["csv"], ref=ref)
+    assert cli("tune --nbest lists --ref ref").fails_with(*parts)
+
+
+def test_only_one_kind_is_merged(cli, files):
+    files(w=WEIGHTS, one=table(rows=ROWS[::2]), two=table(rows=ROWS[1::2]), other=FORMATS["jsonl"])
+    assert cli("rerank -w w one two").out == OUT
+    assert cli("rerank -w w one other").fails_with("other", "JSON lines", "a table")
