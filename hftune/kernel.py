@@ -8,7 +8,10 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+import numba.cpython.hashing  # it defines symbols that cached kernels with sets link to
 import platformdirs
+from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
 from numba.extending import models, overload_method, register_model, typeof_impl
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -28,16 +31,27 @@ _CACHE = _cache_folder()
 _OPTIONS = {"nogil": True, "error_model": "numpy", "forceinline": True}
 
 
+class _Cache(FunctionCache):  # type: ignore[misc]
+    """Numba would load its whole compiler, and SciPy's linear algebra, before it even looks for a cached kernel."""
+
+    def load_overload(self, signature: object, context: object) -> object:
+        rtsys.initialize(context)
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(signature, context)
+
+
 def kernel(function: F) -> F:
     """Compile on first use, cache on disk, and release the GIL."""
     # The setting is process-wide and read on decoration: give it back to the program that imports us.
     theirs, numba.config.CACHE_DIR = numba.config.CACHE_DIR, _CACHE
+    compiled = numba.njit(function, **_OPTIONS)
     try:
-        return cast(F, numba.njit(function, cache=True, **_OPTIONS))
+        compiled._cache = _Cache(function)
     except RuntimeError:  # nowhere to write a cache
-        return cast(F, numba.njit(function, **_OPTIONS))
+        pass
     finally:
         numba.config.CACHE_DIR = theirs
+    return cast(F, compiled)
 
 
 class _TupleWithMethods(numba.types.NamedTuple):  # type: ignore[misc]

@@ -12,7 +12,7 @@ from support import ROOT, SAMPLE
 from hftune.settings import _TYPES
 
 LAYERS = ["cli", "api", "settings", "config", "tuning", "decoders", "learners", "formats", "spaces", "metrics"]
-LAYERS += ["strings", "arrays", "kernel", "errors"]
+LAYERS += ["strings", "threads", "arrays", "kernel", "errors"]
 
 
 def blocks(page, language):

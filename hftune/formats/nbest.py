@@ -11,11 +11,12 @@ from hftune.arrays import Bytes, Ints
 from hftune.errors import IF_CUT_SHORT, InputError, quoted
 from hftune.formats.files import Chunk, FilePath, display, display_all, read_chunks
 from hftune.formats.ids import SentenceIds
-from hftune.formats.nbest_features import bad_feature, scan_groups
+from hftune.formats.nbest_features import Groups, bad_feature, scan_groups
 from hftune.formats.nbest_fields import NO_NUMBER, Fields, split_fields
 from hftune.formats.nbest_names import Namer
 from hftune.spaces.nbest import MAX_SENTENCES, NBest, merge
 from hftune.strings import Strings
+from hftune.threads import map_ahead
 
 FOREST = re.compile(r'\[\w+\] \|\|\||# target \|\|\||VERSION=|\{.*"(edges|rules)"')
 _SPAN_MARKER = re.compile(r" \|\d+-\d+\|(?= |$)")
@@ -76,9 +77,8 @@ def read_blocks(
     source, namer = display_all(paths), namer or Namer()
     for path in paths:
         name, has_totals = display(path), None
-        for chunk in read(path):
-            data = np.frombuffer(bytearray(chunk.data), np.uint8)  # writable, like every array that kernels get
-            fields = _fields(name, chunk, data, ids)
+        for chunk, data, found, position, groups, fault in map_ahead(_scan, read(path)):
+            fields = _checked(name, chunk, data, found, position, ids)
             if not len(fields.sentence):
                 continue
             totals = fields.total_end > fields.features_end
@@ -86,7 +86,6 @@ def read_blocks(
             if has_totals and not totals.all():
                 message = f"the line has no total, unlike the first; {IF_CUT_SHORT}"
                 raise InputError(name, message, chunk.line_at(fields.start[totals.argmin()]))
-            groups, fault = scan_groups(data, fields.features_start, fields.features_end)
             if fault >= 0:
                 raise InputError(name, bad_feature(chunk.data[fault:].split(None, 1)[0]), chunk.line_at(fault))
             features = namer.rows(name, chunk, data, fields, groups)
@@ -96,8 +95,15 @@ def read_blocks(
             raise InputError(name, "there are no candidates; check that the decoder wrote its n-best list here")
 
 
-def _fields(name: str, chunk: Chunk, data: Bytes, ids: SentenceIds | None) -> Fields:
+def _scan(chunk: Chunk) -> tuple[Chunk, Bytes, Fields, int, Groups, int]:
+    """All that needs no earlier chunk."""
+    data = np.frombuffer(bytearray(chunk.data), np.uint8)  # writable, like every array that kernels get
     fields, position = split_fields(data)
+    return chunk, data, fields, position, *scan_groups(data, fields.features_start, fields.features_end)
+
+
+def _checked(name: str, chunk: Chunk, data: Bytes, fields: Fields, position: int, ids: SentenceIds | None) -> Fields:
+    """`position` is where the fields ran out."""
     written, is_faulty = Strings(data, fields.start, fields.id_end), fields.sentence == NO_NUMBER
     if ids is not None and len(written) and not ids.are_lines:
         ids.are_lines = not len(ids) and bool(re.fullmatch(r"[-+.0-9]*|\[\w+\]", written[0]))

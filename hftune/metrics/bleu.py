@@ -9,13 +9,11 @@ from hftune.arrays import Floats, Ints
 from hftune.errors import InputError
 from hftune.kernel import kernel
 from hftune.metrics.gains import BackgroundGain, BleuGain, DocumentGain, SentenceGain, bleu
-from hftune.metrics.metric import GainKind, Measured
+from hftune.metrics.metric import GainKind, Measured, in_batches
 from hftune.metrics.ngrams import LENGTH, ORDER, REFERENCE_LENGTH, WIDTH, count_ngrams
 from hftune.metrics.subwords import Joiner
 from hftune.metrics.tokens import Tokenizer, Tokens
 from hftune.strings import Strings
-
-_BATCH = 1 << 14  # texts tokenised at a time, which bounds the memory for their words
 
 
 class BleuFormulas:
@@ -63,12 +61,11 @@ class Bleu(BleuFormulas):
         return Bleu, self._arguments
 
     def measure(self, texts: Strings, sentence: Ints) -> Measured:
-        texts = self.joiner(texts)
+        return in_batches(self._count, self.joiner(texts), sentence, WIDTH, threads=True)
+
+    def _count(self, texts: Strings, sentence: Ints) -> Measured:
         stats, exact = np.zeros((len(texts), WIDTH)), np.zeros(len(texts), np.bool_)
-        for start in range(0, len(texts), _BATCH):
-            batch = slice(start, start + _BATCH)
-            tokens = self.tokens(Strings(texts.data, texts.starts[batch], texts.ends[batch]))
-            count_ngrams(tokens, sentence[batch], self._references, self._n_refs, stats[batch], exact[batch])
+        count_ngrams(self.tokens(texts), sentence, self._references, self._n_refs, stats, exact)
         return Measured(stats, exact)
 
     def references(self, sentence: int) -> Tokens:

@@ -1,9 +1,15 @@
 """What learners and commands need from a metric. Statistics are rows of floats that add over sentences."""
 
+from collections.abc import Callable
 from typing import Literal, NamedTuple, Protocol, TypeVar
+
+import numpy as np
 
 from hftune.arrays import Bools, Floats, Ints
 from hftune.strings import Strings
+from hftune.threads import map_ahead
+
+_BATCH = 1 << 13
 
 GainKind = Literal["document", "background", "sentence"]
 Scores = TypeVar("Scores", float, Floats)
@@ -58,6 +64,22 @@ class Metric(Protocol):
 
     def gain(self, kind: GainKind, decay: float = 1.0) -> Gain:
         """A fresh gain. Those with a memory multiply it by `decay` after each sentence."""
+
+
+def in_batches(
+    measure: Callable[[Strings, Ints], Measured], texts: Strings, sentence: Ints, width: int, threads: bool = False
+) -> Measured:
+    """That bounds the memory for the texts' pieces."""
+    measured = Measured(np.zeros((len(texts), width)), np.zeros(len(texts), np.bool_))
+
+    def fill(start: int) -> None:
+        batch = slice(start, start + _BATCH)
+        part = Strings(texts.data, texts.starts[batch], texts.ends[batch])
+        measured.stats[batch], measured.is_reference[batch] = measure(part, sentence[batch])
+
+    starts = range(0, len(texts), _BATCH)
+    list(map_ahead(fill, starts) if threads and len(starts) > 1 else map(fill, starts))
+    return measured
 
 
 def corpus_score(metric: Metric, stats: Floats) -> float:

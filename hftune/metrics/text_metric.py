@@ -3,17 +3,13 @@
 from abc import abstractmethod
 from collections.abc import Sequence
 
-import numpy as np
-
 from hftune.arrays import Ints
-from hftune.metrics.metric import Measured
+from hftune.metrics.metric import Measured, in_batches
 from hftune.metrics.score_gain import ScoredMetric
 from hftune.metrics.subwords import Joiner
 from hftune.strings import Strings
 
 References = Sequence[Sequence[str]]  # one or more whole translations, each with a line per sentence
-
-_BATCH = 1 << 13  # texts measured at a time, which bounds the memory for their pieces
 
 
 class TextMetric(ScoredMetric):
@@ -26,12 +22,7 @@ class TextMetric(ScoredMetric):
         self.mean_reference_length = max(1.0, sum(len(line.split()) for line in lines) / len(lines))
 
     def measure(self, texts: Strings, sentence: Ints) -> Measured:
-        texts = self.joiner(texts)
-        stats, exact = np.zeros((len(texts), self.width)), np.zeros(len(texts), np.bool_)
-        for batch in (slice(start, start + _BATCH) for start in range(0, len(texts), _BATCH)):
-            part = Strings(texts.data, texts.starts[batch], texts.ends[batch])
-            stats[batch], exact[batch] = self.measure_joined(part, sentence[batch])
-        return Measured(stats, exact)
+        return in_batches(self.measure_joined, self.joiner(texts), sentence, self.width)
 
     @abstractmethod
     def measure_joined(self, texts: Strings, sentence: Ints) -> Measured: ...
