@@ -59,6 +59,8 @@ def test_a_column_is_found_beside_the_lists_or_else_asked_for(cli, files):
     assert cli("rerank -w w test.nbest").fails_with("test.nbest", "--column qe=FILE")
     assert cli("rerank -w w test.nbest --column qe=qe").out == REF
     Path("qe").rename("test.qe")
+    assert cli("rerank -w w test.nbest").fails_with("--column")
+    Path("test.qe").rename("test.nbest.qe")
     assert cli("rerank -w w test.nbest").out == REF
 
 
@@ -86,6 +88,7 @@ def test_a_config_has_columns_relative_to_it(files):
         ("--metric max=comet", ["'comet'", "--column comet=FILE"]),
         ("--metric max=w_the", ["no number for 2 of the candidates"]),
         ("--metric max=LM --init plain", ["LM is the metric"]),
+        ("--column qe=qe --derive qe/words --metric max=qe", ["qe/words", "give the metric away"]),
         ("--metric comet", ["max=NAME"]),
     ],
 )

@@ -163,8 +163,8 @@ def test_ranking_files_tune_on_their_labels(cli, files):
     files(lists="# by a model\n" + "\n".join(lines))
     assert "after   1.5000" in cli("tune --nbest lists --algo ranksvm -o w").err
     assert "label" not in Path("w").read_text()
-    assert cli("rerank -w w lists") == (0, f"{lines[2]}\nd2\n", "")
-    assert cli("rerank -w w lists --all").out.splitlines() == [lines[i] for i in (2, 3, 1, 0)]
+    assert cli("rerank -w w lists") == (0, f"d2\n{lines[2]}\n", "")
+    assert cli("rerank -w w lists --all").out.splitlines() == [lines[i] for i in (1, 0, 2, 3)]
     assert cli("tune --nbest lists --ref w").fails_with("no texts")
 
 
@@ -183,7 +183,7 @@ def test_plain_text(cli, files):
     [
         ([2, 0, 3], "b\n\na\nc\n"),
         ([2, 1, 4], "b\na\n\nc\n"),
-        ([1000, 20, 300], "b\nc\na\n"),
+        ([1000, 20, 300], "a\nb\nc\n"),
         ([1, "01", "x"], "a\nb\nc\n"),
     ],
 )
@@ -200,6 +200,7 @@ REFERENCES = {
     "trn": "".join(f"{BEST[key]} ({key})\n" for key in sorted(BEST)),
     "csv": table("id,reference", sorted(BEST.items())),
     "jsonl": json_lines({"id": key, "refs": [BEST[key], "x"][: i + 1]} for i, key in enumerate(sorted(BEST))),
+    "csv without a header": table(rows=sorted(BEST.items())).partition("\n")[2],
     "more than needed": KEYED + "rec-d-1 more\n",
 }
 
@@ -225,11 +226,31 @@ def test_ids_are_never_scored_as_words_and_words_never_taken_for_ids(cli, files)
     assert cli("eval empty --ref ref").fails_with("3 references", "0 sentences")
 
 
+def test_outputs_and_references_in_records_and_mappings(cli, files):
+    manifest = json_lines({"audio_filepath": key, "text": text} for key, text in BEST.items())
+    files(manifest=manifest, out=OUT, keyed=KEYED, wrong=table("id,text,ref", [(k, "x", v) for k, v in BEST.items()]))
+    assert "= 0.00 " in cli("eval out --metric wer --ref manifest").out
+    assert "= 100.00 " in cli("eval wrong --metric wer --ref keyed").out
+    assert hftune.evaluate(BEST, ref=dict(sorted(BEST.items())), metric="wer")[0].score == 0
+    assert hftune.evaluate(BEST, ref="keyed", metric="wer")[0].score == 0
+
+
+def test_lists_that_lack_a_weighted_score(cli, files):
+    files(w=WEIGHTS + "qe 1\n", table=FORMATS["csv"], lists=FORMATS["n-best"])
+    assert cli("rerank -w w table").fails_with("w:3", "table has no qe")
+    assert "lists has no qe" in cli("rerank -w w lists").err
+
+
 def test_lattices_find_their_references_by_key(cli, files):
     lattices = "".join(f"{key}\n0 1 {word} 1,1,\n1\n\n" for key, word in [("u2", "b"), ("u1", "a")])
     files(lattices=lattices, ref="u1 a\nu2 b\n", w="graph 1\nacoustic 1\nwords 0")
     assert "= 0.00 " in cli("eval --forests lattices -w w --ref ref --metric wer").out
     assert cli("rerank -w w --forests lattices --ids").out == "u2\tb\nu1\ta\n"
+
+
+def test_ids_of_rows_give_way_to_their_shared_prompts(cli, files):
+    files(w=WEIGHTS, lists=table("id,prompt,output,am,lm", [(i, *row) for i, row in enumerate(ROWS)]))
+    assert cli("rerank -w w lists").out == OUT
 
 
 def test_fields_can_be_named(cli, files):

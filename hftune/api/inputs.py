@@ -22,8 +22,8 @@ if TYPE_CHECKING:
     from hftune.formats.forests import ForestReader
 
 Files = FilePath | Sequence[FilePath]
-Text = FilePath | Sequence[str]  # a file, or a string for each sentence
-References = FilePath | Sequence[Text]
+Text = FilePath | Sequence[str] | Mapping[str, str]  # a file, or a string for each sentence, perhaps by id
+References = FilePath | Mapping[str, str] | Sequence[Text]
 AnyWeights = FilePath | Mapping[str, float | Sequence[float]]
 AnyModel = AnyWeights | KernelModel
 Model = Weights | KernelModel
@@ -106,12 +106,14 @@ def load_weights(weights: AnyModel) -> Weights:
 
 
 def load_text(text: Text, name: str) -> Segments:
+    if isinstance(text, Mapping):
+        return Segments(name, list(text.values()), tuple(map(str, text)))
     return Segments.read(text) if isinstance(text, str | os.PathLike) else Segments(name, list(text))
 
 
 def load_references(ref: References, required: bool = True) -> list[Segments]:
     references: list[Segments] = []
-    for text in [ref] if isinstance(ref, str | os.PathLike) else ref:
+    for text in [ref] if isinstance(ref, str | os.PathLike | Mapping) else ref:
         files_or_lines: Sequence[Text] = expand([text]) if isinstance(text, str | os.PathLike) else [text]
         references += [load_text(one, "ref") for one in files_or_lines]
     if required and not references:

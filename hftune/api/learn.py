@@ -1,6 +1,6 @@
 """The online learners on search spaces of the user's own, such as a parser's."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -38,21 +38,21 @@ class Epoch(NamedTuple):
     last: Floats
 
 
-def learn(spaces: Sequence[SearchSpace], start: ArrayLike, **settings: object) -> Iterator[Epoch]:
+def learn(spaces: Iterable[SearchSpace], start: ArrayLike, **settings: object) -> Iterator[Epoch]:
     """The weights after each epoch. Features are not scaled, and rates are in units of the loss."""
     for key in (key for key in settings if key.replace("-", "_").partition(".")[0] not in _SETTINGS):
         raise InputError("settings", f"{key} is not for learn; choose from {', '.join(_SETTINGS)}")
     config, w = make_config(keyword_settings({"algo": "mira", **settings}, "settings")), np.array(start, np.float64)
-    learner = config.learner
+    learner, adapted = config.learner, [_Adapter(space, w.size) for space in spaces]
     if not isinstance(learner, HopeFearLearner | BatchMira) or getattr(learner, "hope", "") == "local":
         raise InputError("settings", "this learner needs more than `best`; choose one with a hope of mu or bold")
-    if w.ndim != 1 or not np.isfinite(w).all() or not len(spaces):
+    if w.ndim != 1 or not np.isfinite(w).all() or not adapted:
         raise InputError("arrays", "give one or more spaces, and a finite starting weight for each feature")
     loss = Supplied("loss", -1, np.empty(0), spread=1.0)
     state = learner.new_state(w, np.ones(len(w)), loss, None, config.schedule().penalty, np.ones(len(w), np.bool_))
 
     def epochs() -> Iterator[Epoch]:
-        adapted, rng = [_Adapter(space, len(w)) for space in spaces], np.random.default_rng(config.seed)
+        rng = np.random.default_rng(config.seed)
         for _ in range(config.epochs or learner.default_epochs):
             learner.epoch(adapted, state, rng)
             yield Epoch(state.mean(), state.weights.w.copy())

@@ -74,12 +74,13 @@ def output_sentences(output: Segments, references: list[Segments]) -> tuple[Sent
     """With their texts. Blank lines at the end are sentences as far as both sides have them."""
     first = references[0]
     before_tabs = [line.partition("\t")[0].strip() for line in output.lines if "\t" in line]
-    theirs = keyed(first, before_tabs)
-    if ours := keyed(output, list(theirs.texts) if theirs else ()):
-        ids, texts = list(ours.texts), [several[0] for several in ours.texts.values()]
-        if not theirs:
+    own = keyed(output, roles=["text"])
+    theirs = keyed(first, own.ids if own else before_tabs)
+    if ours := own or keyed(output, theirs.ids if theirs else (), roles=["text"]):
+        if ours.ids and not (theirs and theirs.ids):
             log.warning(f"{output.source} has ids and {first.source} has none, so its lines are taken in order")
-        return Sentences(output.source, len(ids), ids, ids_may_differ=False), texts
+        texts = [several[0] for several in ours.texts]
+        return Sentences(output.source, len(texts), ours.ids, ids_may_differ=not ours.ids), texts
     others = [len(theirs.texts)] if theirs else [len(one.lines) for one in references]
     count = max(output.without_padding(), min(len(output.lines), *others))
     return Sentences(output.source, count), output.lines[:count]
@@ -103,14 +104,15 @@ def _reference_lines(references: list[Segments], sentences: Sentences) -> list[l
 
 
 def _by_id(references: Keyed, sentences: Sentences) -> list[Sequence[str]]:
-    (source, texts), ids = references, sentences.every_id()
+    source, ids, count = references.source, sentences.every_id(), len(references.texts)
+    if not (sentences.ids and references.ids) and count != len(ids):
+        found = f"{counted(count, 'reference')}, but {sentences.source} has {counted(len(ids), 'sentence')}"
+        raise InputError(source, f"{found}; give one for each, or ids on both sides")
+    texts = dict(zip(references.ids or ids, references.texts, strict=True))
     lacking = [one for one in ids if one not in texts]
-    if len(lacking) == len(ids) == len(texts) and sentences.ids_may_differ:
+    if len(lacking) == len(ids) == count and sentences.ids_may_differ:
         log.warning(f"{source} has ids that {sentences.source} doesn't, so its lines are taken in order")
-        return list(texts.values())
-    if not sentences.ids and len(texts) != len(ids):
-        found = f"{counted(len(texts), 'reference')}, but {sentences.source} has {counted(len(ids), 'sentence')}"
-        raise InputError(source, f"{found} without ids; give one for each, or ids on both sides")
+        return references.texts
     if lacking:
         found = f"{counted(len(texts), 'reference')}, and none for {listed(list(map(quoted, lacking)), 3)}"
         raise InputError(source, f"{found} of the {len(ids)} in {sentences.source}; give one for each id")

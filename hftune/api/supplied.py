@@ -48,6 +48,8 @@ def only_features(table: NBest, reader: ListReader, scores: set[str], model: Mod
     for name in (name for name, _ in table.names.groups if tuning):
         if name in scores & used:
             raise InputError("init", f"{name} is the metric, and so can't be a feature too; remove its weight")
+        if name.rpartition("/count(")[0] in scores:
+            raise InputError("derive", f"{short_name(name)} would give the metric away; leave it out")
         if name in unwanted - scores and reserved[name]:
             log.warning(f"{table.source}: left out {name}, which {reserved[name]}; a starting weight brings it in")
     return table.without(unwanted) if unwanted else table

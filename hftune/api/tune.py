@@ -101,6 +101,8 @@ def _tune_once(
     config: Config, data: MeasuredLists | MeasuredForests, init: Weights | None, progress: bool
 ) -> TuneResult:
     start, limits, metric = start_vector(data, init), weight_limits(config, data.names, init), data.metric
+    if config.fixed and not init:
+        log.warning("without --init, the fixed weights are 0")
     start = within(limits, start, data.names)
     pool, schedule = data.pool(start), config.schedule(progress)
     before = after = corpus_score(metric, data.reranked(start))

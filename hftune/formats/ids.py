@@ -35,13 +35,11 @@ class SentenceIds:
         return numbers
 
     def order(self) -> Order:
-        """Whole numbers are sorted, and keep their gaps if they count from 0 or 1. Other ids stay as they came."""
+        """Numbers that count from 0 or 1 are sorted, and keep their gaps. Other ids stay as they came."""
         ids = list(self._vocabulary.strings())
         numbers = np.array([int(one) for one in ids if re.fullmatch("[0-9]{1,18}", one)], np.int64)
-        if len(np.unique(numbers)) < len(ids):
+        if len(np.unique(numbers)) < len(ids) or numbers.min() > 1 or numbers.max() >= 2 * len(ids) + 10:
             return Order(np.arange(len(ids)), ids)
-        low, high = int(numbers.min()), int(numbers.max())
-        counts_lines = low <= 1 and high < 2 * len(ids) + 10
-        every = np.arange(low, high + 1) if counts_lines else np.sort(numbers)
+        every = np.arange(numbers.min(), numbers.max() + 1)
         as_written = dict(zip(numbers.tolist(), ids, strict=True))
-        return Order(np.searchsorted(every, numbers), [as_written.get(n, str(n)) for n in every.tolist()])
+        return Order(numbers - every[0], [as_written.get(n, str(n)) for n in every.tolist()])

@@ -9,6 +9,7 @@ from hftune.formats.files import FilePath, display, read_lines
 class Segments(NamedTuple):
     source: str
     lines: list[str]
+    ids: tuple[str, ...] = ()  # if they came as a mapping
 
     @staticmethod
     def read(path: FilePath) -> "Segments":

@@ -26,6 +26,7 @@ class FeatureNames:
     universal: set[str] = field(default_factory=set)  # names that every candidate has, or in forests most edges
     left_out: set[str] = field(default_factory=set)  # names of per-word scores, which take no weight
     is_ordered: bool = True  # whether the order of the features is one that their user knows
+    is_complete: bool = False  # whether a feature that isn't named is missing, and not just 0 or the decoder's own
 
     def add(self, name: str, width: int) -> None:
         self.groups.append((name, range(self.size, self.size + width)))

@@ -16,7 +16,7 @@ import numpy as np
 from hftune.arrays import Floats, gather, offsets
 from hftune.errors import InputError, counted, listed, quoted
 from hftune.formats.files import FilePath, display_all, expand, numbered_lines, read_chunks
-from hftune.formats.values import parse_value
+from hftune.formats.values import looks_like_number, parse_value
 from hftune.spaces.features import DERIVED, short_name
 from hftune.spaces.nbest import NBest
 
@@ -47,6 +47,9 @@ class _Column:
         for file in files:
             for line, text in numbered_lines(read_chunks(file)):
                 comet = _COMET.fullmatch(text)
+                if not comet and len(text.split()) > 1 and not looks_like_number(text):
+                    remedy = "write one number on each line, or put a table with keys into the lists' folder"
+                    raise InputError(file, f"{quoted(text)} is no score; {remedy}", line)
                 if text and not (comet and comet[2]):
                     yield parse_value(comet[1] if comet else text, name, file, line)
 
@@ -118,9 +121,9 @@ def _full_name(name: str, columns: Mapping[str, object]) -> str:
 
 
 def _beside(path: str, column: str) -> str:
-    """For test.nbest.gz, that is test.nbest.gz.lm, test.nbest.lm or test.lm."""
-    stems = [path, os.path.splitext(path)[0], os.path.splitext(re.sub(r"\.(gz|xz|bz2)$", "", path))[0]]
-    for file in (f"{stem}.{column}" for stem in stems if os.path.isfile(f"{stem}.{column}")):
+    """For test.nbest.gz, that is test.nbest.gz.lm or test.nbest.lm. A shorter name may belong to other lists."""
+    files = [f"{stem}.{column}" for stem in (path, re.sub(r"\.(gz|xz|bz2)$", "", path))]
+    for file in filter(os.path.isfile, files):
         return file
     found = f"the weights need the column {column}, and it isn't beside these lists"
     raise InputError(display_all([path]), f"{found}; give it with --column {column}=FILE")

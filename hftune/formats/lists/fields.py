@@ -34,6 +34,7 @@ _GROUPS = ("features", "scores")
 _BOOKKEEPING = re.compile(rf"|{TOTAL}|unnamed.*|(.*_)?(id|idx|index|rank|position|seed)|beam|sample|[ikn]|no")
 _ANSWERS = re.compile(
     r"(.*_)?(wer|cer|ter|bleu|chrf|chrf2|chrf\+\+|errors|edits|label|labels|relevance|correct|passed|pass|accuracy)"
+    r"(_score)?"
     r"|(oracle|gold).*|answer|em|exact_match|f1|rouge.*"
 )
 
@@ -68,10 +69,22 @@ def find_field(role: str, names: Sequence[str], given: Fields, path: str, line: 
     return None
 
 
-def references_in(row: Row, name: str | None, path: str, line: int) -> list[str]:
+def references_in(row: Row, name: str | None, path: str, line: int, required: bool = False) -> list[str]:
     value = row.get(name) if name else None
     texts = value if isinstance(value, list) else [] if value is None else [value]
-    return [as_text(text, f"{name}", path, line) for text in texts]
+    return [as_text(text, f"{name}", path, line) for text in texts or [None] * required]
+
+
+def id_field(sample: Sequence[Row], names: Sequence[str], given: Fields, path: str, line: int) -> str:
+    """An id that differs in every row numbers the candidates, if those share their sources."""
+
+    def repeats(name: str) -> bool:
+        return len({str(row.get(name)) for row in sample}) < len(sample)
+
+    if not (key := find_field("id", names, given, path, line)):
+        raise InputError(path, f"none of {listed(names, 20)} is the sentence's id; say --field id=NAME", line)
+    sources = (name for name in names if plain(name) in _SOURCES.split() and repeats(name))
+    return key if given.id or plain(key) not in ("id", "key") or repeats(key) else next(sources, key)
 
 
 def as_text(value: object, name: str, path: str, line: int) -> str:
@@ -101,6 +114,10 @@ class Numbers:
                 name not in chosen if chosen else _BOOKKEEPING.fullmatch(plain(name)) or _ANSWERS.fullmatch(plain(name))
             )
         }
+
+    @property
+    def are_always_there(self) -> bool:
+        return not self._groups
 
     def of(self, row: Row, path: str, line: int) -> dict[str, float | list[float]]:
         features: dict[str, float | list[float]] = {}

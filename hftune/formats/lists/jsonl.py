@@ -6,9 +6,20 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
-from hftune.errors import InputError, listed
+from hftune.errors import InputError
 from hftune.formats.files import Chunk, numbered_lines
-from hftune.formats.lists.fields import SAMPLE, TOTAL, Fields, Numbers, Row, as_text, find_field, plain, references_in
+from hftune.formats.lists.fields import (
+    SAMPLE,
+    TOTAL,
+    Fields,
+    Numbers,
+    Row,
+    as_text,
+    find_field,
+    id_field,
+    plain,
+    references_in,
+)
 from hftune.formats.lists.records import Format, Ranked, Record
 
 BEGINNING = re.compile(rb'\[?\s*\{\s*("|\n)')
@@ -78,8 +89,8 @@ class JsonLines(Format):
         self._list = next(named, None)
         if self._list and self._id and not given.id and not re.fullmatch(r".*(id|key|utt)", plain(self._id)):
             self._id = None  # a source may occur twice, and here each line is a sentence anyway
-        if not self._list and not self._id:
-            raise InputError(path, f"none of {listed(list(first), 20)} is the sentence's id; say --field id=NAME", line)
+        if not self._list:
+            self._id = id_field([whole for _, whole in sample], list(first), given, path, line)
         full = [
             whole for _, whole in sample if isinstance(whole.get(self._list or ""), list) and whole[self._list or ""]
         ]
@@ -92,7 +103,7 @@ class JsonLines(Format):
         self._text = self._list if self._parallel else find_field("text", members, given, path, line)
         self.missing_texts = "" if self._text else "name their member with --field text=NAME"
         numbers = Numbers(rows, (self._id, self._text, self._ref), given, path, line)
-        self.reserved = numbers.reserved
+        self.reserved, self.lists_every_feature = numbers.reserved, numbers.are_always_there
         return numbers
 
     def _rows(self, whole: dict[str, Any], path: str, line: int) -> list[dict[str, Any]]:

@@ -37,6 +37,7 @@ class Format(ABC):
 
     name: str
     missing_texts = ""  # if the candidates have none, what to do about it
+    lists_every_feature = True  # or leaves out zeros
     default_metric = ""  # if there are no references
 
     def __init__(self) -> None:
@@ -89,6 +90,7 @@ class RecordReader:
                 message = f"id {record.id} had another reference before; give each sentence an id of its own"
                 raise InputError(path, message, record.line)
         self._name(records)
+        self.names.is_complete = self._format.lists_every_feature
         first = offsets(np.array([len(at) for _, at in self.names.groups], np.int64))
         try:
             features = feature_rows([one.features for one in records], self._index, first)

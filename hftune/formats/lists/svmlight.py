@@ -15,6 +15,7 @@ _LABEL = "label"
 class SvmLight(Format):
     name = "SVMlight's format"
     missing_texts = "leave out the references, to tune on the labels"
+    lists_every_feature = False
     default_metric = f"max={_LABEL}"
 
     def __init__(self) -> None:

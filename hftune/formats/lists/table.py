@@ -7,9 +7,18 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
-from hftune.errors import InputError, counted, listed, quoted
+from hftune.errors import InputError, counted, quoted
 from hftune.formats.files import MAX_LINE_BYTES, Chunk
-from hftune.formats.lists.fields import SAMPLE, TOTAL, Fields, Numbers, find_field, has_known_name, references_in
+from hftune.formats.lists.fields import (
+    SAMPLE,
+    TOTAL,
+    Fields,
+    Numbers,
+    find_field,
+    has_known_name,
+    id_field,
+    references_in,
+)
 from hftune.formats.lists.records import Format, Ranked, Record
 
 _QUOTED = re.compile(r'"((?:[^"]|"")*+)"')
@@ -67,6 +76,7 @@ class Table(Format):
         super().__init__()
         self._given, self._delimiter = given, delimiter
         self._header: list[str] = []
+        self._key = ""
         self._numbers: Numbers | None = None
 
     def read(self, path: str, chunks: Iterable[Chunk]) -> Iterator[Record]:
@@ -74,13 +84,12 @@ class Table(Format):
         rows = table_rows(path, lines, self._delimiter)
         line, header = next(rows, (1, []))
         names = self._names(path, line, header)
-        key, text, ref = (find_field(role, names, self._given, path, line) for role in ("id", "text", "ref"))
-        if not key:
-            raise InputError(path, f"none of {listed(names, 20)} is the sentence's id; say --field id=NAME", line)
+        text, ref = (find_field(role, names, self._given, path, line) for role in ("text", "ref"))
         self.missing_texts = "" if text else "name their column with --field text=NAME"
         sample = list(itertools.islice(rows, SAMPLE))
+        named = [self._row(names, cells) for _, cells in sample]
+        key = self._key = self._key or id_field(named, names, self._given, path, line)
         if not self._numbers:
-            named = [self._row(names, cells) for _, cells in sample]
             self._numbers = Numbers(named, (key, text, ref), self._given, path, line)
             self.reserved = self._numbers.reserved
         for line, cells in itertools.chain(sample, rows):

@@ -69,6 +69,13 @@ class WeightVector:
         if unweighted and {"f0", "f1"} <= unused.keys():  # kbmira's output
             found = f"F0, F1, ... stand for {listed(unweighted)} of {self._lists}"
             raise entries[unused["f0"]].error(f"{found}; write those names instead")
+        absent = [name for name in unused.values() if any(entries[name].values)]
+        if absent and self._names.is_complete:
+            found = f"{self._lists} has no {listed(absent)} for these weights"
+            raise entries[absent[0]].error(f"{found}; add the scores to the lists, or remove the weights")
+        absent = [name for name in absent if "_" not in name and not name.startswith("UnknownWordPenalty")]
+        if absent and not unweighted and self._names.universal.issuperset(names) and self._names.is_ordered:
+            log.warning(f"{self._lists} has no {listed(absent)}, for which {self._weights.source} has weights")
         if unweighted:
             spare = f" (it has weights for {listed(list(unused.values()))}, which no candidate has)" if unused else ""
             log.warning(f"{self._weights.source} has no weight for {listed(unweighted)}; using 0{spare}")
