@@ -13,6 +13,7 @@ from hftune.formats.lists.fields import Fields
 from hftune.learners import ALGORITHMS
 from hftune.learners.arow import Arow
 from hftune.learners.batch_mira import BatchMira
+from hftune.learners.expected import Expected
 from hftune.learners.learner import Learner, NonNegative, Positive
 from hftune.learners.limits import Penalty
 from hftune.learners.mert import Mert
@@ -26,6 +27,7 @@ from hftune.learners.sgd import Sgd
 from hftune.metrics.choice import supplied_parts
 from hftune.spaces.forest.space import Method
 from hftune.spaces.kernel_model import Finite
+from hftune.tuning.auto import Auto
 from hftune.tuning.convergence import Stopping
 from hftune.tuning.parallel import ParallelLearner, Scheme, Team
 from hftune.tuning.train import Schedule
@@ -34,8 +36,8 @@ _Count = Annotated[int, Meta(ge=1, le=1_000_000)]
 _ITERATIONS = 10
 
 PATHS = (
-    *("nbest", "forests", "features", "scores", "words", "column", "ref", "init", "output", "work_dir"),
-    *("decoder.input", "decoder.folder", "held_out.input", "held_out.ref"),
+    *("nbest", "forests", "features", "scores", "words", "column", "ref", "init", "output", "report", "work_dir"),
+    *("decoder.input", "decoder.folder", "held_out.input", "held_out.nbest", "held_out.ref"),
 )
 # These may change when a run is resumed: they decide how far or how fast it goes, but not what an iteration finds.
 _FREE = ("iterations", "patience", "min_gain", "jobs", "scheduler", "decoder.timeout")
@@ -43,6 +45,7 @@ _FREE = ("iterations", "patience", "min_gain", "jobs", "scheduler", "decoder.tim
 
 class HeldOut(Struct, frozen=True, kw_only=True):
     input: str | None = None
+    nbest: tuple[str, ...] = ()
     ref: tuple[str, ...] = ()
 
 
@@ -59,7 +62,8 @@ class Config(Struct, frozen=True, kw_only=True, rename={"batch_mira": "batch-mir
     ref: tuple[str, ...] = ()
     init: str | None = None
     output: str | None = None
-    algo: str = "batch-mira"
+    report: str | None = None
+    algo: str = "auto"
     metric: str = "bleu"
     tokenize: str = "13a"
     lowercase: bool = False
@@ -86,6 +90,7 @@ class Config(Struct, frozen=True, kw_only=True, rename={"batch_mira": "batch-mir
     min_gain: NonNegative = 0.1
     step: Positive = 1.0
     window: _Count | None = None
+    expected: Expected = Expected()
     perceptron: Perceptron = Perceptron()
     sgd: Sgd = Sgd()
     mira: Mira = Mira()
@@ -107,8 +112,12 @@ class Config(Struct, frozen=True, kw_only=True, rename={"batch_mira": "batch-mir
 
     @property
     def _chosen(self) -> Learner:
-        learner: Learner = getattr(self, self.algo.replace("-", "_"))
+        learner: Learner = getattr(self, "expected" if self.algo == "auto" else self.algo.replace("-", "_"))
         return learner
+
+    @property
+    def learners_in_use(self) -> tuple[str, ...]:
+        return Auto._fields if self.algo == "auto" else (self.algo,)
 
     @property
     def has_kernel(self) -> bool:
@@ -128,7 +137,7 @@ class Config(Struct, frozen=True, kw_only=True, rename={"batch_mira": "batch-mir
     def run_settings(self) -> dict[str, object]:
         """Those that a resumed run must share with its beginning."""
         free = (*PATHS, *_FREE, *(("epochs",) if self.decoder.online else ()))
-        unused = set(ALGORITHMS) - {self.algo}
+        unused = set(ALGORITHMS) - set(self.learners_in_use)
         return {key: value for key, _, value in flattened(self) if key not in free and key.split(".")[0] not in unused}
 
     def check(self) -> None:
@@ -142,8 +151,17 @@ class Config(Struct, frozen=True, kw_only=True, rename={"batch_mira": "batch-mir
             decoder != Decoder() and not decoder.is_given,
             "the decoder has no command; set decoder.command or .preset",
         )
-        yield bool(self.held_out.input) != bool(self.held_out.ref), "held_out needs both `input` and `ref`; give both"
-        yield self.held_out.input and not decoder.is_given, "held_out is decoded, and there is no decoder; set one"
+        held_out = self.held_out
+        yield held_out.input and not decoder.is_given, "held_out.input is decoded, and there is no decoder; set one"
+        yield (
+            held_out.nbest and (decoder.is_given or self.forests or self.features),
+            "held_out.nbest goes with stored n-best lists; leave it out, or for a decoder give held_out.input",
+        )
+        yield (
+            bool(held_out.input) != bool(held_out.ref) and not held_out.nbest,
+            "held_out needs both `input` and `ref`, or `nbest`; give them",
+        )
+        yield self.has_kernel and (self.report or held_out.nbest), "a kernel model has no report; test it with eval"
         yield (
             decoder.is_given and (self.forests or self.features or (self.nbest and decoder.forests)),
             "only lists can join a decoder's lists in the pool; leave out the stored candidates, or the decoder",

@@ -101,6 +101,8 @@ def make_config(settings: Iterable[Setting]) -> Config:
         tree = {key: value for key, value in tree.items() if key in given or key not in _CANDIDATES}
     if tree.get("decoder", {}).get("preset"):
         tree.setdefault("tokenize", "none")  # Moses and cdec work on tokenised text
+    if tree.get("workers", 1) > 1 or tree.get("scheduler") or tree.get("decoder", {}).get("online"):
+        tree.setdefault("algo", "mira")  # auto needs all the sentences at once
     config = msgspec.convert(tree, Config)
     config.check()
     for key in typed_in:
@@ -111,8 +113,8 @@ def make_config(settings: Iterable[Setting]) -> Config:
 
 def _without_effect(key: str, config: Config) -> str | None:
     section = key.rpartition(".")[0]
-    has_no_epochs = key == "epochs" and config.algo in ("mert", "pro", "ranksvm")
-    if (section in ALGORITHMS and section != config.algo) or has_no_epochs:
+    has_no_epochs = key == "epochs" and config.algo in ("expected", "mert", "pro", "ranksvm")
+    if (section in ALGORITHMS and section not in config.learners_in_use) or has_no_epochs:
         return f"the learner is {config.algo}"
     if key == "tokenize" and "bleu" not in parse_metric(config.metric):
         return f"it is BLEU's, and the metric is {config.metric}"

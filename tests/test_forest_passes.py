@@ -177,7 +177,7 @@ def test_linear_bleu_has_its_published_value():
 
 def test_reranking_counts_the_unclipped_matches_of_what_it_finds(cases):
     for case in cases():
-        tokens, references = case.metric.tokens(case.forest.vocabulary), case.metric.references(0)
+        tokens, references = case.metric.tokens(case.forest.vocabulary), case.metric.reference_tokens(0)
         comparison = compare(case.graph, tokens, references, np.ones(case.graph.n_nodes))
         found = rerank(case.graph, comparison, case.forest.edge_scores(case.w), case.gain.formula(), -5.0)
         ((text, h),) = case.spelled(chosen(case.graph, found.choice[None]))

@@ -116,7 +116,7 @@ def test_a_kernel_model_is_a_file_for_lists_alone(cli, files):
     assert cli("rerank -w model other").fails_with("other", "needs y")
     assert cli("rerank -w newer test").fails_with("version 2")
     assert cli("rerank -w damaged test").fails_with("damaged")
-    assert cli(f"{tune} --init w -o w").fails_with("another name")
+    assert cli(f"{tune} --init w -o w").fails_with("one of the inputs")
 
 
 def test_a_stored_model_of_version_1():

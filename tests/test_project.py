@@ -11,7 +11,19 @@ from support import ROOT, SAMPLE
 
 from hftune.settings import _TYPES
 
-LAYERS = ["cli", "api", "settings", "config", "tuning", "decoders", "learners", "formats", "spaces", "metrics"]
+LAYERS = [
+    "cli",
+    "api",
+    "report",
+    "settings",
+    "config",
+    "tuning",
+    "decoders",
+    "learners",
+    "formats",
+    "spaces",
+    "metrics",
+]
 LAYERS += ["strings", "threads", "arrays", "kernel", "errors"]
 
 

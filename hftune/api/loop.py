@@ -10,28 +10,32 @@ from typing import NamedTuple
 import numpy as np
 
 from hftune.api.decoded import Decoded, DecodingSet, decoded_forests
+from hftune.api.fit import Problem, fit
 from hftune.api.inputs import load_references
-from hftune.api.result import Loop, TuneResult, tune_result
+from hftune.api.outputs import check_outputs, write_report
+from hftune.api.result import Loop, Scores, TuneResult, tune_result
 from hftune.api.resume import input_digests, work_dir
 from hftune.api.scoring import MeasuredForests, MeasuredLists
 from hftune.api.start import bounded_values, named, start_vector, weight_limits
 from hftune.config import Config
 from hftune.decoders import batch, moses, presets
 from hftune.errors import InputError, each_warning_once, log
-from hftune.formats.files import FilePath, check_output, expand
+from hftune.formats.files import FilePath, expand
 from hftune.formats.nbest import GrowingLists
 from hftune.formats.segments import Segments
 from hftune.formats.weights import no_weights
 from hftune.formats.weights.base import Weights
 from hftune.tuning import convergence
+from hftune.tuning.auto import Selection
 from hftune.tuning.online import OnlineTeam
 from hftune.tuning.progress import report
 from hftune.tuning.run_folder import Iteration, RunFolder
 from hftune.tuning.step import limited
-from hftune.tuning.train import train
 from hftune.tuning.units import Limits
+from hftune.tuning.validation import make_folds
 
 _LEARNERS = "learners.npz"
+_REPORT = "report.html"
 _FOREST_WINDOW = 3
 
 
@@ -40,6 +44,7 @@ class _Proposal(NamedTuple):
     radius: float
     pool_size: int = 0
     was_limited: bool = False
+    selection: Selection | None = None
 
 
 def run_loop(
@@ -52,9 +57,8 @@ def run_loop(
         held_out = load_references(config.held_out.ref)
         sets.append(DecodingSet.load("held-out", "held_out.input", config.held_out.input, held_out, config))
     path = work_dir(config)
-    if config.output and (path.exists() or Path(config.output).absolute().parent != path.absolute()):
-        texts = [text.source for one in sets for text in (one.source, *one.references)]
-        check_output(Path(config.output), [*inputs, *texts])
+    texts = [text.source for one in sets for text in (one.source, *one.references)]
+    check_outputs(config, [*inputs, *texts], init, path)
     if config.decoder.online and (config.jobs or 1) > config.workers:
         log.warning("online training has a decoder for each learner, whatever --jobs is; set --workers")
     try:
@@ -62,10 +66,7 @@ def run_loop(
             stack.enter_context(each_warning_once())
             folder = RunFolder(path, config.run_settings(), input_digests(config, sets, init))
             stack.callback(folder.close)
-            result = _Run(config, sets, init, folder, stack, progress).to_the_end()
-            if config.output:
-                result.save(config.output)
-            return result
+            return _Run(config, sets, init, folder, stack, progress).to_the_end()
     except OSError as error:
         remedy = "make room or choose another --work-dir, and run again"
         raise InputError(error.filename or path, f"can't write: {error.strerror or error}; {remedy}") from None
@@ -99,18 +100,18 @@ class _Run:
         best, data = convergence.best(history), self._measured()
         if best.number == 1:
             log.warning("no decode beat that of the starting weights, so they are kept")
-        w = start_vector(data, self._weights(best.weights))
-        return tune_result(
-            config,
-            data,
-            self._init,
-            w,
-            named(w, data.names, self._weights(best.weights)) | best.weights,
-            before=best.sign * history[0].score,
-            after=best.sign * best.score,
-            improved=best.number > 1,
-            loop=Loop(self._folder.path, tuple(history), best, reason),
+        start, w = start_vector(data, self._init), start_vector(data, self._weights(best.weights))
+        pool, values = data.pool(w), named(w, data.names, self._weights(best.weights)) | best.weights
+        scores = Scores(best.sign * history[0].score, best.sign * best.score, improved=best.number > 1)
+        loop, selection = (
+            Loop(self._folder.path, tuple(history), best, reason),
+            Selection(best.choice, [*best.trials], None),
         )
+        result = tune_result(config, data, pool, self._init, start, w, values, scores, loop=loop, selection=selection)
+        if config.output:
+            result.save(config.output)
+        write_report(Path(config.report or self._folder.path / _REPORT), result, data, pool, start, w)
+        return result
 
     def _iterate(self) -> str | None:
         """Finish one more iteration, or say why there is none."""
@@ -139,6 +140,8 @@ class _Run:
             outscored=decoded.outscored,
             weights=proposal.values,
             sign=self._sets[0].metric.sign,
+            choice=proposal.selection.settings if proposal.selection else {},
+            trials=tuple(proposal.selection.trials) if proposal.selection else (),
         )
         self._folder.finish(iteration)
         (self._folder.of(iteration.number - 1) / _LEARNERS).unlink(missing_ok=True)
@@ -154,12 +157,16 @@ class _Run:
         old = limits.clip(start_vector(data, weights))
         pool, schedule = data.pool(old), config.schedule(self._progress)._replace(seed=(config.seed, last.number))
         # Sparse weights start afresh. Going on from tuned ones would add up the epochs of all iterations, and overfit.
-        start = np.where(pool.is_dense, old, limits.clip(start_vector(data, self._init)))
-        new = train(config.learner, pool, data.metric, start, schedule, limits, rival=old)
+        # For auto all do, as weights that were tuned on these very sentences would sway its cross-validation.
+        is_auto, start = config.algo == "auto", limits.clip(start_vector(data, self._init))
+        start, folds = np.where(pool.is_dense & (not is_auto), old, start), make_folds(data.sentences.size)
+        problem = Problem(pool, data.metric, start, limits, data.reranked(start), folds if is_auto else None)
+        new, selection = fit(config, problem, schedule, last.choice, rival=old)
         if new is None:
             return "no better weights on the pool"
         step = limited(pool, old, new, radius)
-        return _Proposal(centre.weights | named(step, data.names, weights), radius, data.size, step is not new)
+        values = centre.weights | named(step, data.names, weights)
+        return _Proposal(values, radius, data.size, step is not new, selection)
 
     def _train_online(self, folder: Path) -> _Proposal:
         """The lists so far give the features their places and their scale. Learning is on fresh decodes alone."""

@@ -1,10 +1,14 @@
 """What tuning returns."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any, NamedTuple
 
+from hftune.api.remarks import remarks
 from hftune.api.scoring import MeasuredForests, MeasuredLists
+from hftune.api.summary import summary
 from hftune.arrays import Floats
 from hftune.config import Config
 from hftune.errors import InputError, log
@@ -12,11 +16,13 @@ from hftune.formats.files import FilePath, write_files
 from hftune.formats.weights import no_weights
 from hftune.formats.weights.base import Values, Weights
 from hftune.formats.weights.kernel_file import render_kernel_model
-from hftune.learners.pairwise import PairwiseLearner
 from hftune.metrics.metric import as_reported, corpus_score
 from hftune.spaces.features import FeatureNames
 from hftune.spaces.kernel_model import KernelModel
+from hftune.spaces.space import TuningSet
+from hftune.tuning.auto import Selection, Trial
 from hftune.tuning.run_folder import Iteration
+from hftune.tuning.validation import Estimate
 
 # About what unrelated sentences score.
 _HOPELESS = {"BLEU": 5, "chrF2": 20, "chrF2++": 18, "TER": -85, "WER": -85, "CER": -65}
@@ -51,6 +57,10 @@ class TuneResult:
     k_best: int | None  # of forests, if tuning was on lists of that many of their texts
     n_features: int
     loop: Loop | None
+    choice: dict[str, Any]  # the settings that were validated and used
+    estimate: Estimate | None
+    trials: Sequence[Trial]
+    remarks: list[str]
     _w: Floats = field(repr=False)
     _names: FeatureNames = field(repr=False)
     _init: Weights | None = field(repr=False)
@@ -71,6 +81,9 @@ class TuneResult:
         groups = ((name, w[at.start : at.stop]) for name, at in self._names.kept())
         return {name: values[0] if len(values) == 1 else values for name, values in groups}
 
+    def summary(self, seconds: float | None = None) -> str:
+        return "\n".join(summary(self, seconds))
+
     def text(self) -> str:
         """The weights in the format of `init`, or else in the lists' own notation."""
         if self._kernel:
@@ -83,27 +96,34 @@ class TuneResult:
         write_files({Path(path): self.text()} if self._kernel else file.files(self._values, Path(path)))
 
 
+class Scores(NamedTuple):
+    """Higher is better."""
+
+    before: float
+    after: float
+    improved: bool
+
+
 def tune_result(
     config: Config,
     data: MeasuredLists | MeasuredForests,
+    pool: TuningSet,
     init: Weights | None,
+    start: Floats,
     w: Floats,
     values: Values,
+    scores: Scores,
     *,
-    before: float,
-    after: float,
-    improved: bool,
     loop: Loop | None = None,
     kernel: KernelModel | None = None,
+    selection: Selection | None = None,
 ) -> TuneResult:
-    """In `before` and `after`, higher is better."""
-    metric, oracles = data.metric, data.oracle(w)
+    (before, after, improved), metric, oracles = scores, data.metric, data.oracle(w)
     oracle = max(before, after, corpus_score(metric, oracles))
     if oracle < _HOPELESS.get(metric.name, -math.inf):
         log.warning(f"even the oracle scores {metric.sign * oracle:.2f}; check that the references go with these lists")
-    on_lists = isinstance(data, MeasuredForests) and (
-        not data.searchable or isinstance(config.learner, PairwiseLearner)
-    )
+    algo = selection.settings.get("algo", config.algo) if selection else config.algo
+    on_lists = isinstance(data, MeasuredForests) and (not data.searchable or algo in ("expected", "pro", "ranksvm"))
     return TuneResult(
         algo=config.algo,
         metric=metric.name,
@@ -120,6 +140,10 @@ def tune_result(
         k_best=config.search_k if on_lists else None,
         n_features=sum(len(at) for _, at in data.names.kept()),
         loop=loop,
+        choice=selection.settings if selection else {},
+        estimate=selection.estimate if selection else None,
+        trials=selection.trials if selection else [],
+        remarks=remarks(data, pool, w, data.reranked(start), oracles),
         _w=w,
         _names=data.names,
         _init=init,

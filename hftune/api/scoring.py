@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -28,7 +28,7 @@ from hftune.spaces.forest.pool import ForestPool, best_texts
 from hftune.spaces.forest.space import Search, Searchable
 from hftune.spaces.forest.word_errors import is_lattice
 from hftune.spaces.nbest import NBest, merge, with_empty_outputs
-from hftune.spaces.pool import Pool
+from hftune.spaces.pool import Pool, measured_pool
 from hftune.strings import Strings
 from hftune.tuning.progress import progress_bar
 
@@ -42,6 +42,7 @@ class MeasuredLists:
     metric: Metric
     table: NBest
     measured: Measured
+    sentences: Sentences
 
     @staticmethod
     def load(
@@ -69,7 +70,7 @@ class MeasuredLists:
         metrics = [make_metric(config, references, sentences, supplied) for config in configs]
         sentences.warn_of(missing)
         table = only_features(table, reader, set(names.values()), model, tuning)
-        return [MeasuredLists.of(table, metric) for metric in metrics]
+        return [replace(MeasuredLists.of(table, metric), sentences=sentences) for metric in metrics]
 
     @staticmethod
     def extracted(features: Sequence[str], scores: Sequence[str]) -> "MeasuredLists":
@@ -80,10 +81,12 @@ class MeasuredLists:
     @staticmethod
     def of(table: NBest, metric: Metric, count: int = 0) -> "MeasuredLists":
         """The table is merged. There are at least `count` sentences, even if the last have no candidates."""
-        sentences = Sentences(table.source, count)
+        sentences = Sentences(table.source, max(count, int(table.sentence[-1]) + 1))
         sentences.warn_of(missing := sentences.missing(table.sentence))
         table = with_empty_outputs(table, missing)
-        return MeasuredLists(table.source, table.names, metric, table, metric.measure(table.texts, table.sentence))
+        return MeasuredLists(
+            table.source, table.names, metric, table, metric.measure(table.texts, table.sentence), sentences
+        )
 
     @property
     def size(self) -> int:
@@ -93,11 +96,14 @@ class MeasuredLists:
         if (self.table.texts.starts == self.table.texts.ends).all() and not isinstance(self.metric, Supplied):
             message = f"all {len(self.table)} candidates are empty; check the program that wrote them"
             raise InputError(self.source, message)
-        return Pool(self.table, self.measured, quality=self.metric.gain("sentence")(self.measured.stats))
+        return measured_pool(self.table, self.metric, self.measured)
 
     def reranked(self, w: Floats) -> Floats:
         """The statistics of the texts that `rerank` prints, by the same sums and the same rule for ties."""
         return self.chosen(self.table.features.dot(w))
+
+    def texts(self, w: Floats) -> Strings:
+        return self.table.texts.take(self.table.best_rows(self.table.features.dot(w)))
 
     def chosen(self, scores: Floats) -> Floats:
         return self.measured.stats[self.table.best_rows(scores)]
@@ -145,15 +151,17 @@ class MeasuredForests:
     def pool(self, start: Floats) -> ForestPool | Pool:
         if not any(len(forest.graph.words) for forest in self.forests):
             raise InputError(self.source, "the forests have no words; check the program that wrote them")
-        return self._pool(self.searchable, start) if self.searchable else self._lists(start).pool(start)
+        return self._pool(self.searchable, start) if self.searchable else self.lists(start).pool(start)
 
     def reranked(self, w: Floats) -> Floats:
-        texts = Strings.of(forest.best(w)[0] for forest in self.forests)
-        return self.metric.measure(texts, np.arange(len(texts))).stats
+        return self.metric.measure(self.texts(w), np.arange(len(self.forests))).stats
+
+    def texts(self, w: Floats) -> Strings:
+        return Strings.of(forest.best(w)[0] for forest in self.forests)
 
     def oracle(self, w: Floats) -> Floats:
         """The search starts from the 1-best outputs under w."""
-        return self._pool(self.searchable, w).oracle(self.reranked(w)) if self.searchable else self._lists(w).oracle(w)
+        return self._pool(self.searchable, w).oracle(self.reranked(w)) if self.searchable else self.lists(w).oracle(w)
 
     def _has_pieces(self, metric: Searchable) -> bool:
         """An edge can't judge a word whose other pieces lie on other edges."""
@@ -163,10 +171,8 @@ class MeasuredForests:
         search = self.search._replace(method="kbest") if self._has_pieces(metric) else self.search
         return ForestPool(self.forests, metric, start, search)
 
-    def _lists(self, w: Floats) -> MeasuredLists:
-        return MeasuredLists.of(
-            NBest(self.source, self.names, *best_texts(self.forests, w, self.search.k)), self.metric
-        )
+    def lists(self, w: Floats) -> MeasuredLists:
+        return MeasuredLists.of(best_texts(self.forests, w, self.search.k, self.source, self.names), self.metric)
 
 
 def _counted(parts: Iterable[NBest], progress: bool) -> Iterator[NBest]:

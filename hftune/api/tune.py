@@ -1,11 +1,14 @@
 """Tuning weights on n-best lists or forests, or in a loop with a decoder."""
 
-import os
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 from msgspec import structs
 
+from hftune.api.fit import Problem, fit
+from hftune.api.held_out import held_out_reader, joined
 from hftune.api.inputs import (
     AnyWeights,
     Candidates,
@@ -16,16 +19,17 @@ from hftune.api.inputs import (
     load_references,
     load_weights,
 )
-from hftune.api.result import TuneResult, tune_result
+from hftune.api.outputs import check_outputs, write_report
+from hftune.api.result import Scores, TuneResult, tune_result
 from hftune.api.scoring import MeasuredForests, MeasuredLists
 from hftune.api.start import named, start_vector, weight_limits, within
 from hftune.config import Config
 from hftune.errors import InputError, log
-from hftune.formats.files import FilePath, check_output, expand
+from hftune.formats.files import FilePath, expand
 from hftune.formats.weights.base import Weights
 from hftune.metrics.metric import corpus_score
 from hftune.settings import keyword_settings, make_config, read_settings
-from hftune.tuning.train import train
+from hftune.tuning.validation import Fold, make_folds
 
 
 def tune(
@@ -76,8 +80,8 @@ def run(
         return run_loop(config, references, initial, [*inputs, *expand(config.nbest)], progress)
 
     def check(files: Iterable[FilePath]) -> None:
-        if config.output:
-            check_output(Path(config.output), [*inputs, *files])
+        inputs.extend(files)
+        check_outputs(config, inputs, initial)
 
     data: MeasuredLists | MeasuredForests
     nbest = nbest or (Forests(config.forests, config.words) if config.forests else config.nbest)
@@ -91,40 +95,52 @@ def run(
     else:
         check((reader := list_reader(nbest, initial, config)).inputs())
         (data,) = MeasuredLists.load(reader, references, [config], initial, progress, tuning=True)
-    result = _tune_once(config, data, initial, progress)
-    if config.output:
-        result.save(config.output)
-    return result
+    everything = data
+    if config.held_out.nbest and isinstance(data, MeasuredLists):
+        check([*(reader := held_out_reader(config, data, initial)).inputs(), *expand(config.held_out.ref)])
+        everything = joined(config, data, reader, initial)
+        data = replace(data, names=everything.names, table=replace(data.table, names=everything.names))
+    return _tune_once(config, data, everything, initial, progress)
 
 
 def _tune_once(
-    config: Config, data: MeasuredLists | MeasuredForests, init: Weights | None, progress: bool
+    config: Config,
+    data: MeasuredLists | MeasuredForests,
+    everything: MeasuredLists | MeasuredForests,
+    init: Weights | None,
+    progress: bool,
 ) -> TuneResult:
+    """`everything` is the tuning data followed by any held-out data."""
     start, limits, metric = start_vector(data, init), weight_limits(config, data.names, init), data.metric
     if config.fixed and not init:
         log.warning("without --init, the fixed weights are 0")
     start = within(limits, start, data.names)
-    pool, schedule = data.pool(start), config.schedule(progress)
-    before = after = corpus_score(metric, data.reranked(start))
-    w = kernel = None
-    if (
-        config.has_kernel
-        and init
-        and config.output
-        and os.path.realpath(config.output) == os.path.realpath(init.source)
-    ):
-        raise InputError(config.output, "a kernel model can't go into the starting weights' file; choose another name")
+    pool, schedule, baseline = everything.pool(start), config.schedule(progress), everything.reranked(start)
+    count = data.sentences.size
+    before = after = corpus_score(metric, baseline[:count])
+    w = kernel = selection = None
     if config.has_kernel and isinstance(data, MeasuredLists):
         if kernel := config.ranksvm.kernel_model(schedule.task(pool, metric, schedule.units(pool, start)), data.names):
             after = corpus_score(metric, data.chosen(kernel.scores(data.table)))
-    elif (w := train(config.learner, pool, metric, start, schedule, limits)) is not None:
-        after = corpus_score(metric, data.reranked(w))
+    else:
+        folds = make_folds(count) if config.algo == "auto" or config.report else None
+        folds = folds if everything is data else [Fold(np.arange(count), np.arange(count, len(baseline)))]
+        w, selection = fit(config, Problem(pool, metric, start, limits, baseline, folds), schedule, {})
+        after = before if w is None else corpus_score(metric, data.reranked(w))
     improved = w is not None or kernel is not None
     if after < before and not pool.score_spread(start):
         log.warning("the score before tuning is the first candidates', which weights on these features didn't reach")
     elif not improved or after < before:
-        log.warning("tuning did not beat the starting weights on the tuning data, so they are kept")
+        where = "held-out sentences" if selection and not selection.settings else "the tuning data"
+        log.warning(f"tuning did not beat the starting weights on {where}, so they are kept")
         w, kernel, after, improved = None, None, before, False
-    chosen = start if w is None else w
+
+    chosen, pool = start if w is None else w, pool if everything is data else data.pool(start)
+    scores = Scores(before, after, improved)
     values = named(chosen, data.names, init)
-    return tune_result(config, data, init, chosen, values, before=before, after=after, improved=improved, kernel=kernel)
+    result = tune_result(config, data, pool, init, start, chosen, values, scores, kernel=kernel, selection=selection)
+    if config.output:
+        result.save(config.output)
+    if config.report:
+        write_report(Path(config.report), result, data, pool, start, chosen)
+    return result

@@ -9,13 +9,12 @@ from hftune.cli import options
 from hftune.learners import ALGORITHMS
 
 if TYPE_CHECKING:
-    from hftune.api.result import TuneResult
     from hftune.config import Config
 
 
 @click.command("tune", cls=options.FilesCommand)
 @click.argument("config", required=False)
-@click.option("--algo", type=click.Choice(ALGORITHMS, case_sensitive=False), help="The learner.  [default: batch-mira]")
+@click.option("--algo", type=click.Choice(ALGORITHMS, case_sensitive=False), help="The learner.  [default: auto]")
 @options.nbest_option
 @options.list_options
 @click.option("--derive", metavar="F", multiple=True, help="Add a feature: words, chars, NAME/words or NAME/chars.")
@@ -45,13 +44,14 @@ if TYPE_CHECKING:
 @click.option("--iterations", metavar="N", help="With a decoder, the most decodes.  [default: 10]")
 @click.option("--work-dir", metavar="DIR", help="With a decoder, the run folder.  [default: OUTPUT.run or hftune.run]")
 @click.option("-o", "--output", metavar="FILE", help="Where to write the weights.  [default: stdout]")
+@click.option("--report", metavar="FILE", help="Write an HTML report.  [default: with a decoder, in the run folder]")
 @options.set_option
 def tune_command(config: str | None, assignments: tuple[str, ...], **flags: object) -> None:
     """Tune weights on n-best lists or forests, or in a loop with a decoder. Flags override the YAML file CONFIG.
 
     \b
     Example:
-      hftune tune --algo mira --nbest run*.nbest.gz --ref tune.ref --init moses.ini -o tuned.ini
+      hftune tune --nbest run*.nbest.gz --ref tune.ref --init moses.ini -o tuned.ini
       hftune tune moses.yaml --jobs 8 --work-dir run -o tuned.ini
     """
     started = time.perf_counter()
@@ -64,25 +64,4 @@ def tune_and_report(config: "Config", file: str | None, started: float) -> None:
     result = run(config, config_file=file, progress=True)
     if not config.output:
         options.print_text([result.text()])
-    click.echo(_summary(result, time.perf_counter() - started), err=True)
-
-
-def _summary(result: "TuneResult", seconds: float) -> str:
-    searched = f"{result.n_edges:,} edges" if result.n_edges else f"{result.n_candidates:,} candidates"
-    searched += f" (tuned on the {result.k_best} best texts of each forest)" if result.k_best else ""
-    size = f"{result.n_sentences:,} sentences, {searched}, {result.n_features:,} features"
-    lines = [
-        f"{result.algo}: {size}, {seconds:.1f} s",
-        f"{result.metric} on the tuning data{', as decoded' if result.loop else ''} ({result.signature})",
-        f"  before  {result.before:6.{result.decimals}f}",
-        f"  after   {result.after:6.{result.decimals}f}",
-        f"  oracle  {result.oracle:6.{result.decimals}f}",
-    ]
-    if loop := result.loop:
-        if loop.best.held_out_score is not None:
-            lines.append(f"{result.metric} on the held-out data")
-            lines.append(f"  before  {loop.iterations[0].held_out_score:6.2f}")
-            lines.append(f"  after   {loop.best.held_out_score:6.2f}")
-        chosen = f"iteration {loop.best.number} of {len(loop.iterations)} in {loop.work_dir}"
-        lines.append(f"The weights are those of {chosen}. Stopped by: {loop.stopped_by}.")
-    return "\n".join(lines)
+    click.echo(result.summary(time.perf_counter() - started), err=True)

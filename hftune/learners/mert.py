@@ -13,7 +13,7 @@ from hftune.arrays import Floats
 from hftune.errors import log
 from hftune.learners.learner import Positive, Task
 from hftune.metrics.metric import corpus_score
-from hftune.spaces.space import Envelope
+from hftune.spaces.envelope import Envelope
 
 MAX_FEATURES = 100  # with more, only the dense ones are tuned
 _RANDOM_SHARE = 0.4  # of the restarts; the others follow in waves

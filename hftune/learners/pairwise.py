@@ -5,13 +5,14 @@ min  ½‖v‖² + C·Σ loss(v·(x(p) − x(q)))      where x = h·√rates, an
 
 from abc import abstractmethod
 from collections.abc import Callable, Iterator, Sequence
-from itertools import pairwise
+from functools import partial
 from typing import Annotated, Any
 
 import numpy as np
 from msgspec import Meta, Struct
 
 from hftune.arrays import Floats, Ints
+from hftune.learners.lbfgs import minimise
 from hftune.learners.learner import NonNegative, Positive, Task
 from hftune.learners.limits import Bounds
 from hftune.spaces.space import Listed
@@ -48,7 +49,7 @@ class PairwiseLearner(Struct, frozen=True, kw_only=True):
         moving, unit = np.flatnonzero(task.rates), np.sqrt(task.rates[task.rates > 0])
         if not len(better) or not len(moving):
             return
-        first, ids, values = lists.features
+        first, ids, values = lists.table.features
         h = sparse.csr_array((values, ids, first), shape=(len(first) - 1, len(task.rates)))
         differences = h[better] - h[worse]
         x = differences[:, moving] @ sparse.diags_array(unit)
@@ -63,9 +64,12 @@ class PairwiseLearner(Struct, frozen=True, kw_only=True):
         """Of each sentence's `samples` random pairs, the distinct ones that differ most (Hopkins and May 2011)."""
         gain, least = task.metric.gain("sentence"), self.min_difference * task.metric.mean_reference_length / 100
         # Sorting by gain, and then by a random mix of the features, leaves the lists' own order no say.
-        gains, mix = gain(lists.stats), lists.features.dot(task.rng.normal(size=len(task.rates)) * np.sqrt(task.rates))
+        gains, mix = (
+            gain(lists.stats),
+            lists.table.features.dot(task.rng.normal(size=len(task.rates)) * np.sqrt(task.rates)),
+        )
         chosen = []
-        for start, end in pairwise(lists.first_row.tolist()):
+        for start, end in lists.first_row[np.add.outer(lists.sentences, [0, 1])].tolist():
             rows, n = start + np.lexsort((mix[start:end], gains[start:end])), end - start
             if n * n <= 2 * self.samples:
                 q, p = np.triu_indices(n, 1)
@@ -86,27 +90,14 @@ class PairwiseLearner(Struct, frozen=True, kw_only=True):
 
         `penalties` has a row for L1 and one for L2.
         """
-        from scipy import optimize
-
         (count, size), transposed = x.shape, x.T
         l1, l2 = penalties[0], penalties[1] + (1 / (self.c * count) if self.c else self.default_l2)
-        lower, upper = bounds or (np.full(size, -np.inf), np.full(size, np.inf))
-        # |v| has no slope at 0, so under L1 the solver sees v as the difference of two parts that are at least 0.
-        signs = np.array([1, -1] if l1.any() else [1])
-        box = (np.maximum(0, [lower, -upper]), np.maximum(0, [upper, -lower])) if l1.any() else (lower, upper)
 
-        def objective(parts: Floats, loss: Loss) -> tuple[float, Floats]:
-            v = signs @ parts.reshape(-1, size)
+        def objective(loss: Loss, v: Floats) -> tuple[float, Floats]:
             losses, slopes = loss(x @ v + offsets)
-            gradient = transposed @ slopes / count + l2 * v
-            value = losses.mean() + l2 @ v**2 / 2 + (parts.reshape(-1, size) @ l1).sum()
-            return value, (np.outer(signs, gradient) + l1).ravel()
+            return losses.mean() + l2 @ v**2 / 2, transposed @ slopes / count + l2 * v
 
-        parts, limits = (
-            np.zeros(len(signs) * size),
-            optimize.Bounds(*map(np.ravel, box)) if l1.any() or bounds else None,
-        )
+        v = np.zeros(size)
         for loss in self.losses():
-            options = {"maxiter": 500, "ftol": 1e-13, "gtol": 1e-9}
-            parts = optimize.minimize(objective, parts, (loss,), "L-BFGS-B", True, bounds=limits, options=options).x
-        return np.asarray(signs @ parts.reshape(-1, size))
+            v = minimise(partial(objective, loss), v, l1, bounds, steps=500, tolerance=1e-13)
+        return v

@@ -17,7 +17,7 @@ from hftune.learners.learner import Positive, Task
 from hftune.learners.pairwise import Loss, PairwiseLearner
 from hftune.spaces.features import FeatureNames
 from hftune.spaces.kernel_model import Column, Degree, KernelFunction, KernelModel, standardised
-from hftune.spaces.space import Listed
+from hftune.spaces.sparse import SparseRows
 
 _MAX_FEATURES = 100  # with more, a kernel sees only the dense ones
 _ROUNDING = 1e-10  # of the largest eigenvalue
@@ -47,7 +47,7 @@ class RankSvm(PairwiseLearner, frozen=True, kw_only=True):
         lists = task.corpus.listed(task.start)
         pairs = np.array(self.choose_pairs(task, lists))
         rows, pairs = np.unique(pairs, return_inverse=True)
-        features, x = _standardised(lists._replace(features=lists.features.take(rows)), task, names)
+        features, x = _standardised(lists.table.features.take(rows), task, names)
         if not features:
             return None
         kernel = KernelFunction(self.kernel, self.gamma or 1 / len(features), self.degree)
@@ -69,13 +69,13 @@ def _hinge(width: float, margins: Floats) -> tuple[Floats, Floats]:
     return slopes * (shortfall - slopes * width / 2), -slopes
 
 
-def _standardised(lists: Listed, task: Task, names: FeatureNames) -> tuple[list[Column], Floats]:
+def _standardised(rows: SparseRows, task: Task, names: FeatureNames) -> tuple[list[Column], Floats]:
     """The features that vary at all. One that is constant within each sentence still tells a kernel the context."""
     named = [(name, i, position) for name, positions in names.kept() for i, position in enumerate(positions)]
     if len(named) > _MAX_FEATURES and (left := sum(not task.is_dense[position] for *_, position in named)):
         log.warning(f"the kernel sees only the dense features, not the {left:,} sparse ones; the linear one sees all")
         named = [one for one in named if task.is_dense[one[2]]]
-    values = lists.features.columns(np.array([position for *_, position in named], np.int64))
+    values = rows.columns(np.array([position for *_, position in named], np.int64))
     varies = np.flatnonzero((values != values[:1]).any(axis=0))
     columns = [
         Column(

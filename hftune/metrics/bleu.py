@@ -1,7 +1,5 @@
 """Corpus BLEU, equal to sacrebleu's."""
 
-from collections.abc import Sequence
-
 import numpy as np
 import sacrebleu
 
@@ -9,7 +7,7 @@ from hftune.arrays import Floats, Ints
 from hftune.errors import InputError
 from hftune.kernel import kernel
 from hftune.metrics.gains import BackgroundGain, BleuGain, DocumentGain, SentenceGain, bleu
-from hftune.metrics.metric import GainKind, Measured, in_batches
+from hftune.metrics.metric import GainKind, Measured, References, in_batches
 from hftune.metrics.ngrams import LENGTH, ORDER, REFERENCE_LENGTH, WIDTH, count_ngrams
 from hftune.metrics.subwords import Joiner
 from hftune.metrics.tokens import Tokenizer, Tokens
@@ -21,6 +19,7 @@ class BleuFormulas:
 
     name, width, sign, scale, decimals = "BLEU", WIDTH, 1, 100.0, 2
     mean_reference_length: float
+    references: References = ()
 
     def scores(self, totals: Floats) -> Floats:
         return _corpus_bleu(totals)
@@ -40,7 +39,7 @@ class BleuFormulas:
 class Bleu(BleuFormulas):
     """`references` holds one or more complete translations of the corpus, each with a line per sentence."""
 
-    def __init__(self, references: Sequence[Sequence[str]], tokenize: str = "13a", lowercase: bool = False) -> None:
+    def __init__(self, references: References, tokenize: str = "13a", lowercase: bool = False) -> None:
         try:
             # One sentence is enough for the signature to count the references.
             peer = sacrebleu.BLEU(lowercase, tokenize=tokenize, references=[lines[:1] for lines in references])
@@ -54,11 +53,11 @@ class Bleu(BleuFormulas):
         self.tokens = Tokenizer(tokenize, peer.tokenizer, lowercase)
         self._references = self.tokens(Strings.of(self._lines))
         self.mean_reference_length = len(self._references.ids) / len(self._lines)
-        self._arguments = references, tokenize, lowercase
+        self.references, self._options = references, (tokenize, lowercase)
 
     def __reduce__(self) -> tuple[type, tuple[object, ...]]:
         """Tokenisers can't be pickled, so a worker makes its own."""
-        return Bleu, self._arguments
+        return Bleu, (self.references, *self._options)
 
     def measure(self, texts: Strings, sentence: Ints) -> Measured:
         return in_batches(self._count, self.joiner(texts), sentence, WIDTH, threads=True)
@@ -68,7 +67,7 @@ class Bleu(BleuFormulas):
         count_ngrams(self.tokens(texts), sentence, self._references, self._n_refs, stats, exact)
         return Measured(stats, exact)
 
-    def references(self, sentence: int) -> Tokens:
+    def reference_tokens(self, sentence: int) -> Tokens:
         first = self._references.first[sentence * self._n_refs : (sentence + 1) * self._n_refs + 1]
         return Tokens(first - first[0], self._references.ids[first[0] : first[-1]])
 

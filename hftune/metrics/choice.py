@@ -8,10 +8,9 @@ from hftune.metrics import METRICS
 from hftune.metrics.bleu import Bleu
 from hftune.metrics.chrf import Chrf
 from hftune.metrics.error_rates import Cer, Ter, Wer
-from hftune.metrics.metric import Metric
+from hftune.metrics.metric import Metric, References
 from hftune.metrics.mixture import Mixture
 from hftune.metrics.plugin import Plugin, plugins
-from hftune.metrics.text_metric import References
 
 
 def parse_metric(text: str) -> dict[str, float]:

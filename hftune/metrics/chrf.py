@@ -11,9 +11,9 @@ import sacrebleu
 
 from hftune.arrays import Floats, Ints
 from hftune.kernel import kernel
-from hftune.metrics.metric import Measured
+from hftune.metrics.metric import Measured, References
 from hftune.metrics.ngrams import count_matches
-from hftune.metrics.text_metric import References, TextMetric
+from hftune.metrics.text_metric import TextMetric
 from hftune.metrics.tokens import Tokenizer, Tokens
 from hftune.strings import Strings
 

@@ -7,8 +7,8 @@ import numpy as np
 import sacrebleu
 
 from hftune.arrays import Floats, Ints
-from hftune.metrics.metric import Measured
-from hftune.metrics.text_metric import References, TextMetric
+from hftune.metrics.metric import Measured, References
+from hftune.metrics.text_metric import TextMetric
 from hftune.strings import Strings
 
 

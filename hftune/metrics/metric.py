@@ -1,6 +1,6 @@
 """What learners and commands need from a metric. Statistics are rows of floats that add over sentences."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Literal, NamedTuple, Protocol, TypeVar
 
 import numpy as np
@@ -11,6 +11,7 @@ from hftune.threads import map_ahead
 
 _BATCH = 1 << 13
 
+References = Sequence[Sequence[str]]  # whole translations, each with a line per sentence
 GainKind = Literal["document", "background", "sentence"]
 Scores = TypeVar("Scores", float, Floats)
 
@@ -47,6 +48,7 @@ class Metric(Protocol):
 
     name: str
     signature: str
+    references: References  # if it has any
     width: int  # of the statistics
     sign: int  # what turns a score into the one that people know
     scale: float  # what 100 is to BLEU
@@ -85,6 +87,14 @@ def in_batches(
 def corpus_score(metric: Metric, stats: Floats) -> float:
     """The score of one output per sentence."""
     return float(metric.scores(stats.sum(axis=0, keepdims=True))[0])
+
+
+def slopes(metric: Metric, totals: Floats) -> tuple[Floats, Floats]:
+    """The score of each row, and its gradient by finite differences."""
+    width, steps = totals.shape[1], 1e-5 * np.maximum(1e-9, abs(totals).max(axis=0))
+    nearby = totals[:, None] + np.vstack([np.diag(steps), np.zeros(width)])
+    scores = metric.scores(nearby.reshape(-1, width)).reshape(len(totals), -1)
+    return scores[:, -1], (scores[:, :-1] - scores[:, -1:]) / steps
 
 
 def reported_score(metric: Metric, stats: Floats) -> float:

@@ -9,9 +9,9 @@ import numpy as np
 
 from hftune.arrays import Floats, Ints
 from hftune.errors import InputError, quoted
-from hftune.metrics.metric import Measured
+from hftune.metrics.metric import Measured, References
 from hftune.metrics.supplied import mean_scores
-from hftune.metrics.text_metric import References, TextMetric
+from hftune.metrics.text_metric import TextMetric
 from hftune.strings import Strings
 
 _GROUP = "hftune.metrics"

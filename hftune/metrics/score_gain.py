@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 import numpy as np
 
 from hftune.arrays import Floats
-from hftune.metrics.metric import Gain, GainKind
+from hftune.metrics.metric import Gain, GainKind, References
 
 
 class ScoredMetric(ABC):
@@ -14,6 +14,7 @@ class ScoredMetric(ABC):
     name: str
     signature: str
     width: int
+    references: References = ()
     mean_reference_length: float
     sign, scale, decimals = 1, 100.0, 2
 

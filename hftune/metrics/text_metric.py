@@ -1,15 +1,12 @@
 """What metrics other than BLEU share that compare a text with references."""
 
 from abc import abstractmethod
-from collections.abc import Sequence
 
 from hftune.arrays import Ints
-from hftune.metrics.metric import Measured, in_batches
+from hftune.metrics.metric import Measured, References, in_batches
 from hftune.metrics.score_gain import ScoredMetric
 from hftune.metrics.subwords import Joiner
 from hftune.strings import Strings
-
-References = Sequence[Sequence[str]]  # one or more whole translations, each with a line per sentence
 
 
 class TextMetric(ScoredMetric):

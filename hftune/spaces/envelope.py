@@ -1,10 +1,18 @@
 """The upper envelope of the lines a + γ·s (Och 2003)."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from hftune.arrays import Floats, Ints
 from hftune.kernel import kernel
-from hftune.spaces.space import Envelope
+
+
+class Envelope(NamedTuple):
+    """The summed statistics of the 1-best outputs along a line w + γu."""
+
+    breakpoints: Floats  # (n,) ascending values of γ
+    totals: Floats  # (n + 1, width) for the intervals from −∞ to +∞
 
 
 @kernel

@@ -39,6 +39,13 @@ class FeatureNames:
         is_wide = any(len(positions) > 1 for _, positions in self.kept())
         return "moses" if needs_names or (self.notation == "cdec" and is_wide) else self.notation
 
+    def labels(self) -> list[str]:
+        """By position. Those that are left out have none."""
+        numbered = (
+            (name, [f"{name}_{i + 1}" for i in range(len(at))] if len(at) > 1 else [name]) for name, at in self.groups
+        )
+        return ["" if name in self.left_out else label for name, labels in numbered for label in labels]
+
     def kept(self) -> list[tuple[str, range]]:
         """The groups that take weights. Per-word scores may have got positions before they were recognised."""
         return [(name, positions) for name, positions in self.groups if name not in self.left_out]

@@ -4,13 +4,13 @@ import copy
 from collections.abc import Callable
 from functools import cached_property
 from itertools import pairwise
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from hftune.arrays import Floats, Ids, Ints
-from hftune.metrics.metric import Gain, Measured
-from hftune.spaces.envelope import sum_envelopes
+from hftune.metrics.metric import Gain, Measured, Metric
+from hftune.spaces.envelope import Envelope, sum_envelopes
 from hftune.spaces.layout import (
     add_scores,
     all_scores,
@@ -23,28 +23,30 @@ from hftune.spaces.layout import (
     lay_out,
 )
 from hftune.spaces.nbest import NBest
-from hftune.spaces.space import Candidate, Envelope, Listed
+from hftune.spaces.relations import Relations, relations
+from hftune.spaces.space import Candidate, Listed
 from hftune.spaces.sparse import SparseRows, SparseVector
-from hftune.spaces.spread import score_spread, spreads
+from hftune.spaces.spread import score_spread, variation
 
 
 class Pool:
-    """A `TuningSet` of lists. The table must be in order of id, with a candidate for every sentence."""
+    """`Listed` candidates. The table must be in order of id, with a candidate for every sentence."""
 
     def __init__(self, nbest: NBest, measured: Measured, quality: Floats) -> None:
-        self.features = nbest.features
+        self.table, self.features = nbest, nbest.features
         self.stats, self.is_reference = measured
         self.first_row = nbest.first_rows()
         self.is_dense = 2 * _occurrences(nbest.features.ids, nbest.names.size) > len(nbest)
         self.layout = lay_out(nbest.features, self.first_row, self.is_dense, quality)
+        self._relations: Relations | None = None
         self.spaces = [NBestList(self, s, *span) for s, span in enumerate(pairwise(self.first_row.tolist()))]
 
     def rank(self, w: Floats) -> "PoolRanking":
         return PoolRanking(self, all_scores(self.layout, w))
 
-    def subset(self, sentences: Ints) -> "Pool":
-        """It shares the arrays, and keeps the whole's scales."""
+    def subset(self, sentences: Ints) -> Self:
         part = copy.copy(self)
+        part._variation, part._relations = self._variation, None
         part.layout = self.layout._replace(sentences=self.layout.sentences[sentences])
         part.spaces = [self.spaces[s] for s in sentences.tolist()]
         return part
@@ -59,19 +61,42 @@ class Pool:
 
         return expected, gradient
 
-    def listed(self, w: Floats) -> Listed:
-        return Listed(self.features, self.stats, self.first_row)
+    def listed(self, w: Floats, known: Listed | None = None) -> Listed:
+        return self
+
+    @property
+    def sentences(self) -> Ints:
+        return self.layout.sentences
+
+    @property
+    def relations(self) -> Relations:
+        if not self._relations:
+            quality_spread = score_spread(self.layout.quality, self.first_row)
+            self._relations = relations(self.layout, self.feature_spreads(), quality_spread)
+        return self._relations
+
+    @property
+    def varying_sentences(self) -> Ints:
+        return self._variation[1]
 
     def beats_chance(self, w: Floats) -> bool:
         quality = self.layout.quality
         means = np.add.reduceat(quality, self.first_row[:-1]) / np.diff(self.first_row)
-        return bool(quality[best_rows(self.layout, self.rank(w).scores)].sum() > means.sum())
+        return bool(quality[best_rows(self.layout, self.rank(w).scores)].sum() > means[self.sentences].sum())
 
     def feature_spreads(self) -> Floats:
-        return spreads(self.features, self.first_row, len(self.is_dense))
+        return self._variation[0]
 
     def score_spread(self, w: Floats) -> float:
         return score_spread(self.features.dot(w), self.first_row)
+
+    @cached_property
+    def _variation(self) -> tuple[Floats, Ints]:
+        return variation(self.features, self.first_row, len(self.is_dense))
+
+
+def measured_pool(table: NBest, metric: Metric, measured: Measured) -> Pool:
+    return Pool(table, measured, metric.gain("sentence")(measured.stats))
 
 
 class PoolRanking(NamedTuple):

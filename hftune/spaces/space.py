@@ -3,12 +3,15 @@
 No search wins by a tie: among candidates with equal scores it returns the one that the metric likes least.
 """
 
-from collections.abc import Sequence
-from typing import NamedTuple, Protocol
+from collections.abc import Callable, Sequence
+from typing import NamedTuple, Protocol, Self
 
 from hftune.arrays import Bools, Floats, Ints
 from hftune.metrics.metric import Gain
-from hftune.spaces.sparse import SparseRows, SparseVector
+from hftune.spaces.envelope import Envelope
+from hftune.spaces.nbest import NBest
+from hftune.spaces.relations import Relations
+from hftune.spaces.sparse import SparseVector
 
 # Values of μ in argmax w·h − μB. Any μ < 0 gives a hope.
 HOPE, ONE_BEST, FEAR = -1.0, 0.0, 1.0
@@ -36,13 +39,6 @@ class SearchSpace(Protocol):
         """Cov(B − τσ, h) under P(d) ∝ exp σ(d), where σ = w·h / temperature."""
 
 
-class Envelope(NamedTuple):
-    """The summed statistics of the 1-best outputs along a line w + γu."""
-
-    breakpoints: Floats  # (n,) ascending values of γ
-    totals: Floats  # (n + 1, width) for the intervals from −∞ to +∞
-
-
 class Ranking(Protocol):
     """All sentences under one weight vector w."""
 
@@ -50,14 +46,6 @@ class Ranking(Protocol):
         """The statistics of each sentence's 1-best."""
 
     def envelope(self, u: Floats) -> Envelope: ...
-
-
-class Listed(NamedTuple):
-    """A row for each candidate, a sentence after another."""
-
-    features: SparseRows
-    stats: Floats
-    first_row: Ints
 
 
 class Corpus(Protocol):
@@ -68,8 +56,11 @@ class Corpus(Protocol):
 
     def rank(self, w: Floats) -> Ranking: ...
 
-    def listed(self, w: Floats) -> Listed:
-        """All candidates, or where those are too many, the best under w."""
+    def subset(self, sentences: Ints) -> Self:
+        """A view of these sentences, which keeps the scales of the whole."""
+
+    def listed(self, w: Floats, known: "Listed | None" = None) -> "Listed":
+        """All candidates, or where those are too many, the best under w together with the known ones."""
 
 
 class TuningSet(Corpus, Protocol):
@@ -79,6 +70,9 @@ class TuningSet(Corpus, Protocol):
     def is_dense(self) -> Bools:
         """By feature, whether most candidates have it."""
 
+    @property
+    def relations(self) -> Relations: ...
+
     def feature_spreads(self) -> Floats:
         """How much each feature varies among a sentence's candidates, or 0 if it never does."""
 
@@ -87,3 +81,21 @@ class TuningSet(Corpus, Protocol):
 
     def beats_chance(self, w: Floats) -> bool:
         """Whether the 1-best candidates are better, in all, than the average ones."""
+
+
+class Listed(TuningSet, Protocol):
+    """A tuning set with a row for each candidate. The arrays may also hold sentences that aren't among `sentences`."""
+
+    table: NBest
+    stats: Floats
+    first_row: Ints
+
+    @property
+    def sentences(self) -> Ints: ...
+
+    @property
+    def varying_sentences(self) -> Ints:
+        """By feature, in how many it varies."""
+
+    def expectation(self, w: Floats) -> tuple[Floats, Callable[[Floats], Floats]]:
+        """Each sentence's E[b] under P(d) ∝ exp w·h(d), and what turns a gradient by those into that by w."""

@@ -9,8 +9,8 @@ from hftune.spaces.sparse import SparseRows
 _ROUNDING = 1e-12  # smaller relative differences are no variation
 
 
-def spreads(rows: SparseRows, first_row: Ints, size: int) -> Floats:
-    """Each feature's spread, or 0 if it is constant within every sentence.
+def variation(rows: SparseRows, first_row: Ints, size: int) -> tuple[Floats, Ints]:
+    """Each feature's spread, or 0 if it is constant within every sentence, and the number of those where it isn't.
 
     Within a sentence the spread is Σd² / Σ|d| over the deviations d from the mean. That is 1.25σ for a normal feature,
     and ½ for an indicator however rarely it fires, where σ would inflate the rare ones. The result is the median over
@@ -23,13 +23,12 @@ def spreads(rows: SparseRows, first_row: Ints, size: int) -> Floats:
     counts = np.bincount(ids, minlength=size)
     result = np.zeros(size)
     result[counts > 0] = ordered[(np.cumsum(counts) - 1 - counts // 2)[counts > 0]]
-    return result
+    return result, counts
 
 
 def score_spread(scores: Floats, first_row: Ints) -> float:
-    return float(
-        spreads(SparseRows(np.arange(len(scores) + 1), np.zeros(len(scores), np.int32), scores), first_row, 1)[0]
-    )
+    rows = SparseRows(np.arange(len(scores) + 1), np.zeros(len(scores), np.int32), scores)
+    return float(variation(rows, first_row, 1)[0][0])
 
 
 @kernel

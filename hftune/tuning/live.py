@@ -18,7 +18,7 @@ from hftune.formats.weights.base import Values
 from hftune.metrics.metric import Metric
 from hftune.spaces.features import FeatureNames
 from hftune.spaces.nbest import NBest
-from hftune.spaces.pool import Pool
+from hftune.spaces.pool import measured_pool
 from hftune.spaces.space import SearchSpace
 from hftune.spaces.sparse import SparseRows
 from hftune.strings import Strings
@@ -100,5 +100,4 @@ class LiveDecoder:
 
 def _space(sentence: int, texts: Strings, features: SparseRows, model: Model) -> SearchSpace:
     table = NBest("the decoder", model.names, np.zeros(len(texts), np.int64), texts, features)
-    measured = model.metric.measure(texts, np.full(len(texts), sentence))
-    return Pool(table, measured, model.metric.gain("sentence")(measured.stats)).spaces[0]
+    return measured_pool(table, model.metric, model.metric.measure(texts, np.full(len(texts), sentence))).spaces[0]

@@ -15,6 +15,7 @@ from msgspec import Struct
 
 from hftune.errors import InputError, quoted
 from hftune.formats.files import read_text, write_files
+from hftune.tuning.auto import Trial
 
 VERSION = 1
 _SETTINGS, _LOCK, _RECORD = "hftune-run.json", "hftune-run.lock", "iteration.json"
@@ -37,6 +38,8 @@ class Iteration(Struct, frozen=True, kw_only=True):
     outscored: int  # sentences whose first candidate isn't the best under these weights
     weights: dict[str, list[float]]  # those that differ from the start, under its names
     sign: int = 1  # −1 if lower scores are better
+    choice: dict[str, Any] = {}  # the settings that auto chose
+    trials: tuple[Trial, ...] = ()
 
 
 class _Version(Struct):

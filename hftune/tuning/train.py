@@ -1,6 +1,7 @@
 """One run of a learner on a pool."""
 
 import math
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -34,6 +35,15 @@ class Schedule(NamedTuple):
         )
 
 
+def best_so_far(learner: Learner, task: Task) -> Iterator[tuple[float, Floats]]:
+    """After each round, the highest tuning score yet and its weights. Of equal ones, the latest count."""
+    best = -math.inf, task.start
+    for w in learner.train(task):
+        score = corpus_score(task.metric, task.corpus.rank(w).best_stats())
+        best = (score, w) if score >= best[0] else best
+        yield best
+
+
 def train(
     learner: Learner,
     pool: TuningSet,
@@ -48,10 +58,8 @@ def train(
     task = schedule.task(pool, metric, units)
     best, best_score = None, -math.inf
     with progress_bar(schedule.progress, desc="tuning", total=learner.rounds(task), unit="round") as bar:
-        for w in learner.train(task):
-            if (score := corpus_score(metric, pool.rank(w).best_stats())) >= best_score:
-                best, best_score = w, score
-                bar.set_postfix_str(f"{metric.name} {metric.sign * score:.{metric.decimals}f}", refresh=False)
+        for best_score, best in best_so_far(learner, task):  # noqa: B007
+            bar.set_postfix_str(f"{metric.name} {metric.sign * best_score:.{metric.decimals}f}", refresh=False)
             bar.update()
     if best is None or best_score <= corpus_score(metric, pool.rank(start if rival is None else rival).best_stats()):
         return None

@@ -33,7 +33,7 @@ class BleuGuide:
 
     def __init__(self, forest: Forest, sentence: int, metric: Bleu, start: Floats) -> None:
         self._graph, self._metric, self._start_scores = forest.graph, metric, forest.edge_scores(start)
-        self.of_word, self.references = metric.tokens(forest.vocabulary), metric.references(sentence)
+        self.of_word, self.references = metric.tokens(forest.vocabulary), metric.reference_tokens(sentence)
         # Without source positions, the output's own length shares out the reference's.
         extent = forest.source if forest.source.any() else np.diff(self._graph.first_word[::3]).astype(np.float64)
         covered = viterbi(self._graph, self._start_scores, extent).quality

@@ -1,23 +1,28 @@
 """The forests of a corpus with their references."""
 
+import copy
 from collections.abc import Iterable, Sequence
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from hftune.arrays import Bools, Floats, Ints, offsets
 from hftune.metrics.oracle import oracle_rows
-from hftune.spaces.envelope import sum_envelopes
-from hftune.spaces.forest.derivations import Derivations, chosen, unfold
+from hftune.spaces.envelope import Envelope, sum_envelopes
+from hftune.spaces.features import FeatureNames
+from hftune.spaces.forest.derivations import Derivations, Trees, chosen, unfold
 from hftune.spaces.forest.envelope import envelope
 from hftune.spaces.forest.forest import Forest
+from hftune.spaces.forest.graph import Graph
 from hftune.spaces.forest.kbest import kbest
 from hftune.spaces.forest.space import ForestSpace, Search, Searchable
 from hftune.spaces.forest.viterbi import viterbi
-from hftune.spaces.space import Envelope, Listed
+from hftune.spaces.nbest import NBest, merge
+from hftune.spaces.pool import Pool, measured_pool
+from hftune.spaces.relations import Relations
+from hftune.spaces.space import Listed
 from hftune.spaces.sparse import SparseRows
-from hftune.spaces.spread import score_spread, spreads
 from hftune.strings import Strings
 
 _SAMPLE = 30  # random derivations of each forest, which stand for all in matters of scale
@@ -29,20 +34,29 @@ class ForestPool:
 
     def __init__(self, forests: Sequence[Forest], metric: Searchable, start: Floats, search: Search) -> None:
         self.spaces = [ForestSpace(forest, s, metric, start, search) for s, forest in enumerate(forests)]
-        self._forests, self._metric, self._size, self._k = forests, metric, len(start), search.k
+        self._forests, self._metric, self._k = forests, metric, search.k
+        self._sentences, self._names = np.arange(len(forests)), FeatureNames(size=len(start))
+
+    def subset(self, sentences: Ints) -> Self:
+        part = copy.copy(self)
+        part._sample, part._sentences = self._sample, self._sentences[sentences]
+        part.spaces = [self.spaces[s] for s in sentences.tolist()]
+        part._forests = [space.forest for space in part.spaces]
+        return part
 
     def rank(self, w: Floats) -> "ForestRanking":
         return ForestRanking(self, [forest.edge_scores(w) for forest in self._forests])
 
-    def listed(self, w: Floats) -> Listed:
-        sentence, texts, features = best_texts(self._forests, w, self._k)
-        return Listed(features, self._metric.measure(texts, sentence).stats, offsets(np.bincount(sentence)))
+    def listed(self, w: Floats, known: Listed | None = None) -> Listed:
+        table = best_texts(self._forests, w, self._k, "forests", self._names)
+        table = merge([known.table, table]) if known else table
+        return known if known and len(table) == len(known.table) else self._pool(table)
 
     def measure(self, found: Iterable[Derivations]) -> tuple[Floats, list[int]]:
         """The statistics of each forest's derivations in turn, and how many each has."""
         texts = [forest.texts(derivations) for forest, derivations in zip(self._forests, found, strict=True)]
         counts = list(map(len, texts))
-        return self._metric.measure(Strings.concatenate(texts), np.repeat(np.arange(len(texts)), counts)).stats, counts
+        return self._metric.measure(Strings.concatenate(texts), np.repeat(self._sentences, counts)).stats, counts
 
     def oracle(self, one_best: Floats) -> Floats:
         """The statistics of the best choice that a greedy search finds, starting from these."""
@@ -52,53 +66,61 @@ class ForestPool:
         stats = np.insert(stats, offsets(np.array(counts))[:-1], one_best, axis=0)
         return stats[oracle_rows(self._metric, stats, offsets(np.array(counts) + 1))]
 
-    @cached_property
+    @property
     def is_dense(self) -> Bools:
-        return 2 * np.bincount(self._sample.features.ids, minlength=self._size) > _SAMPLE * len(self.spaces)
+        return self._sample.is_dense
+
+    @property
+    def relations(self) -> Relations:
+        return self._sample.relations
 
     def beats_chance(self, w: Floats) -> bool:
         quality = self._metric.gain("sentence")
         return bool(quality(self.rank(w).best_stats()).mean() > quality(self._sample.stats).mean())
 
     def feature_spreads(self) -> Floats:
-        features = self._sample.features
+        features, size = self._sample.features, self._names.size
         # A feature that the sample missed is a rare one, whose spread is half of its value.
-        rare, is_missed = np.zeros(self._size), np.bincount(features.ids, minlength=self._size) == 0
+        rare, is_missed = np.zeros(size), np.bincount(features.ids, minlength=size) == 0
         for forest in self._forests:
             entries = np.flatnonzero(is_missed[forest.feature_ids][forest.features.ids])
             np.maximum.at(
                 rare, forest.feature_ids[forest.features.ids[entries]], abs(forest.features.values[entries]) / 2
             )
-        return spreads(features, _SAMPLE * np.arange(len(self.spaces) + 1), self._size) + rare
+        return self._sample.feature_spreads() + rare
 
     def score_spread(self, w: Floats) -> float:
-        return score_spread(self._sample.features.dot(w), _SAMPLE * np.arange(len(self.spaces) + 1))
+        return self._sample.score_spread(w)
 
     @cached_property
-    def _sample(self) -> "_Sample":
-        rng, found = np.random.default_rng(0), []
-        for forest in self._forests:
-            first = forest.graph.first_edge
-            choices = first[:-1] + (np.diff(first) * rng.random((_SAMPLE, len(first) - 1))).astype(np.int64)
-            found.append(unfold(forest.graph, chosen(forest.graph, choices)))
-        features = [forest.features_of(derivations) for forest, derivations in zip(self._forests, found, strict=True)]
-        return _Sample(SparseRows.concatenate(features), self.measure(found)[0])
+    def _sample(self) -> Pool:
+        rng = np.random.default_rng(0)
+
+        def at_random(graph: Graph) -> Trees:
+            first = graph.first_edge
+            return chosen(graph, first[:-1] + (np.diff(first) * rng.random((_SAMPLE, len(first) - 1))).astype(np.int64))
+
+        return self._pool(
+            _table(self._forests, (at_random(one.graph) for one in self._forests), "forests", self._names)
+        )
+
+    def _pool(self, table: NBest) -> Pool:
+        return measured_pool(table, self._metric, self._metric.measure(table.texts, self._sentences[table.sentence]))
 
 
-def best_texts(forests: Sequence[Forest], w: Floats, k: int) -> tuple[Ints, Strings, SparseRows]:
-    """The sentence, the text and the features of the best derivations of each forest's k best texts."""
+def best_texts(forests: Sequence[Forest], w: Floats, k: int, source: str, names: FeatureNames) -> NBest:
+    """The best derivations of each forest's k best texts."""
+    return _table(forests, (kbest(one.graph, one.edge_scores(w), k, unique=True)[0] for one in forests), source, names)
+
+
+def _table(forests: Sequence[Forest], trees: Iterable[Trees], source: str, names: FeatureNames) -> NBest:
     texts, features = [], []
-    for forest in forests:
-        found = unfold(forest.graph, kbest(forest.graph, forest.edge_scores(w), k, unique=True)[0])
+    for forest, own in zip(forests, trees, strict=True):
+        found = unfold(forest.graph, own)
         texts.append(forest.texts(found))
         features.append(forest.features_of(found))
     sentence = np.repeat(np.arange(len(texts)), list(map(len, texts)))
-    return sentence, Strings.concatenate(texts), SparseRows.concatenate(features)
-
-
-class _Sample(NamedTuple):
-    features: SparseRows
-    stats: Floats
+    return NBest(source, names, sentence, Strings.concatenate(texts), SparseRows.concatenate(features))
 
 
 class ForestRanking(NamedTuple):

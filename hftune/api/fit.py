@@ -1,0 +1,43 @@
+"""Training on a pool: with the configured learner, or with the one that `auto` chooses."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+from hftune.arrays import Floats
+from hftune.config import Config
+from hftune.metrics.metric import Metric
+from hftune.spaces.space import TuningSet
+from hftune.tuning.auto import Auto, Selection, validate
+from hftune.tuning.progress import progress_bar
+from hftune.tuning.train import Schedule, train
+from hftune.tuning.units import Limits
+from hftune.tuning.validation import Fold
+
+
+class Problem(NamedTuple):
+    pool: TuningSet
+    metric: Metric
+    start: Floats
+    limits: Limits
+    baseline: Floats  # the statistics of the outputs before tuning
+    folds: Sequence[Fold] | None  # None if nothing is to be held out
+
+
+def fit(
+    config: Config, problem: Problem, schedule: Schedule, earlier: Mapping[str, Any], rival: Floats | None = None
+) -> tuple[Floats | None, Selection | None]:
+    """The weights are None if they beat neither `rival` nor, for `auto`, the start on held-out sentences."""
+    pool, metric, start, limits, baseline, folds = problem
+    if folds is None:
+        return train(config.learner, pool, metric, start, schedule, limits, rival), None
+    task = schedule.task(pool, metric, schedule.units(pool, start, limits))
+    if config.algo != "auto":
+        selection = validate(config.learner, {"algo": config.algo}, task, folds, baseline)
+        seen = pool.subset(folds[0].seen) if config.held_out.ref else pool
+        return train(config.learner, seen, metric, start, schedule, limits, rival), selection
+    with progress_bar(schedule.progress, desc="choosing", unit=" settings") as bar:
+        auto = Auto(config.expected, config.sgd, config.mert)
+        choice, selection = auto.choose(task, folds, baseline, earlier, bar.update)
+    if not choice:
+        return None, selection
+    return train(choice.learner, pool, metric, start, schedule._replace(epochs=choice.epochs), limits, rival), selection

@@ -1,0 +1,34 @@
+"""The files that tuning writes."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+from hftune.api.result import TuneResult
+from hftune.api.scoring import MeasuredForests, MeasuredLists
+from hftune.arrays import Floats
+from hftune.config import Config
+from hftune.errors import InputError
+from hftune.formats.files import FilePath, check_output, write_files
+from hftune.formats.weights.base import Weights
+from hftune.spaces.space import TuningSet
+
+
+def check_outputs(config: Config, inputs: Sequence[FilePath], init: Weights | None, folder: Path | None = None) -> None:
+    """Weights may be tuned in place. `folder` is the run's, which may not exist yet."""
+    start = [init.source] if init else []
+    for path, others in (config.output, start * config.has_kernel), (config.report, start):
+        if path and not (folder and not folder.exists() and Path(path).absolute().parent == folder.absolute()):
+            check_output(Path(path), [*inputs, *others])
+    if config.report == "-" or (
+        config.report and os.path.realpath(config.report) == os.path.realpath(config.output or "")
+    ):
+        raise InputError(config.report, "the weights go here; choose another name for the report")
+
+
+def write_report(
+    path: Path, result: TuneResult, data: MeasuredLists | MeasuredForests, pool: TuningSet, start: Floats, w: Floats
+) -> None:
+    from hftune.api.report import report  # other runs needn't wait for jinja2
+
+    write_files({path: report(result, data, pool, start, w)})

@@ -1,0 +1,122 @@
+"""The corpus score of the expected statistics (Pauls et al. 2009; Rosti et al. 2010), under a Gaussian prior.
+
+    max  N·score(Σ E[b]) / s − ½ (v − v₀)ᵀ Λ (v − v₀)      with P(d) ∝ exp w·h(d),  v = w / √rates
+
+N counts the sentences, and s is how much their candidates differ in score, so a penalty means the same for any metric.
+There is no temperature: the prior keeps the weights short, and so P smooth.
+"""
+
+from collections.abc import Iterator
+from typing import Annotated
+
+import numpy as np
+from msgspec import Meta, Struct
+
+from hftune.arrays import Floats, Ints
+from hftune.learners.lbfgs import minimise
+from hftune.learners.learner import Positive, Task
+from hftune.learners.limits import Bounds
+from hftune.metrics.metric import slopes
+from hftune.spaces.space import Listed
+from hftune.spaces.spread import score_spread
+
+_Share = Annotated[float, Meta(ge=0, le=1)]
+
+_ROUNDS = 3  # on forests: list, fit, and list again
+_RESAMPLES = 16
+_RIDGE = 0.05  # keeps the directions in which the dense features hardly vary from being free
+_COMMON = 30  # sentences; `rare` changes nothing for a feature that varies in so many
+
+
+class Expected(Struct, frozen=True, kw_only=True):
+    dense_l2: Positive = 10.0
+    sparse_l2: Positive = 3.0
+    whiten: _Share = 0.5
+    trust: _Share = 0.25
+    rare: Annotated[float, Meta(ge=-2, le=2)] = 0.0
+    screen: bool = True
+    steps: Annotated[int, Meta(ge=1, le=100_000)] = 40
+
+    def rounds(self, task: Task) -> int:
+        return 1
+
+    def train(self, task: Task) -> Iterator[Floats]:
+        yield self.lists_and_weights(task)[1]
+
+    def lists_and_weights(self, task: Task) -> tuple[Listed, Floats]:
+        lists = task.corpus.listed(task.start)
+        w = self._fit(task, lists)
+        for _ in range(_ROUNDS - 1):
+            if (grown := task.corpus.listed(w, lists)) is lists:
+                break
+            lists, w = grown, self._fit(task, grown)
+        return lists, w
+
+    def screened(self, task: Task, lists: Listed) -> Ints:
+        """Noise fits the tuning set as well as any weak feature does, so it gets no weight unless it has one."""
+        found = lists.relations.noise()
+        noise: Ints = found[(task.start[found] == 0) & (task.rates[found] > 0) & self.screen]
+        return noise if len(noise) < np.count_nonzero(task.rates[lists.is_dense]) else noise[:0]
+
+    def _fit(self, task: Task, lists: Listed) -> Floats:
+        unit, count = np.sqrt(task.rates), len(lists.spaces)
+        unit[self.screened(task, lists)] = 0
+        moving, uniform = np.flatnonzero(unit), lists.expectation(np.zeros(len(unit)))[0].sum(axis=0, keepdims=True)
+        s = count * score_spread(lists.stats @ slopes(task.metric, uniform)[1][0], lists.first_row)
+        if not s or not len(moving):
+            return task.start
+        l1, l2 = np.outer(task.penalty, count * task.penalised[moving])
+        prior = _Prior(*self._precision(lists, moving), rotates=not task.bounds and not l1.any())
+        unit, centre = unit[moving], self.trust * task.start[moving] / unit[moving]
+        # The mean score of half samples, each with its complement, is the corpus score with its corners rounded off.
+        half = 2.0 * np.random.default_rng(0).integers(2, size=(_RESAMPLES // 2, count))
+        samples = np.vstack([half, 2 - half]) if count >= _COMMON else np.ones((1, count))
+        w, baseline = task.start.copy(), task.metric.scores(uniform)[0]
+
+        def objective(x: Floats) -> tuple[float, Floats]:
+            v = prior.to_weights(x)
+            w[moving] = unit * v
+            expected, gradient = lists.expectation(w)
+            scores, by_total = slopes(task.metric, samples @ expected)
+            by_v = unit * gradient(samples.T @ by_total * (count / s / len(samples)))[moving]
+            pull = prior.times(v - centre)
+            value = (v - centre) @ pull / 2 + l2 @ v**2 / 2 - count / s * (scores.mean() - baseline)
+            return value, prior.to_weights(pull + l2 * v - by_v)
+
+        bounds = task.bounds and Bounds(*(prior.root * side[moving] / unit for side in task.bounds))
+        first = prior.from_weights(np.maximum(self.trust, 0.5) * task.start[moving] / unit)
+        w[moving] = unit * prior.to_weights(minimise(objective, first, l1 / prior.root, bounds, self.steps, 1e-6))
+        return w
+
+    def _precision(self, lists: Listed, moving: Ints) -> tuple[Floats, Ints, Floats]:
+        """Λ's diagonal, and for a block of dense features the matrix that multiplies it."""
+        sparse = self.sparse_l2 * (np.maximum(1, lists.varying_sentences[moving]) / _COMMON) ** self.rare
+        ids, covariance, *_ = lists.relations
+        kept = np.isin(ids, moving)
+        eigenvalues, vectors = np.linalg.eigh(covariance[kept][:, kept])
+        relative = np.maximum(eigenvalues, 0) * len(eigenvalues) / (eigenvalues.sum() or 1)
+        block = vectors * (relative + _RIDGE) ** self.whiten @ vectors.T
+        return np.where(lists.is_dense[moving], self.dense_l2, sparse), np.searchsorted(moving, ids[kept]), block
+
+
+class _Prior:
+    """Λ. The solver works on x = √Λ·v, where it is round; but bounds and L1 need each x to stay with its feature."""
+
+    def __init__(self, diagonal: Floats, at: Ints, block: Floats, rotates: bool) -> None:
+        self.root, self._at, self._block = np.sqrt(diagonal), at, block
+        eigenvalues, vectors = np.linalg.eigh(block if rotates else np.eye(len(at)))
+        self._forth, self._back = (vectors * eigenvalues**power @ vectors.T for power in (0.5, -0.5))
+
+    def times(self, v: Floats) -> Floats:
+        return self._mixed(self._block, v * self.root**2)
+
+    def to_weights(self, x: Floats) -> Floats:
+        """Being symmetric, it also takes a gradient by v to that by x."""
+        return self._mixed(self._back, x / self.root)
+
+    def from_weights(self, v: Floats) -> Floats:
+        return self._mixed(self._forth, v * self.root)
+
+    def _mixed(self, matrix: Floats, vector: Floats) -> Floats:
+        vector[self._at] = matrix @ vector[self._at]
+        return vector

@@ -1,0 +1,70 @@
+"""Lines and points, placed on a chart's canvas."""
+
+import math
+from collections.abc import Sequence
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from hftune.arrays import Floats
+
+_LEFT, _RIGHT, _TOP, _BOTTOM = 52, 328, 8, 172  # of the plot, within the template's 340 by 210
+
+Style = Literal["tuning", "held-out", "candidate", "start", "best", "hope", "fear"]
+
+
+class Series(NamedTuple):
+    label: str
+    style: Style
+    x: Sequence[float] | Floats
+    y: Sequence[float] | Floats
+    is_line: bool = False
+
+
+class Placed(NamedTuple):
+    label: str
+    style: Style
+    points: list[tuple[float, float]]
+    is_line: bool
+
+
+class Chart(NamedTuple):
+    title: str
+    x_label: str
+    y_label: str
+    x_ticks: list[tuple[float, str]]
+    y_ticks: list[tuple[float, str]]
+    series: list[Placed]
+
+
+class _Axis:
+    def __init__(self, values: Floats, begin: float, end: float) -> None:
+        low, high = float(values.min()), float(values.max())
+        margin = 0.05 * (high - low) if high - low > 1e-9 * abs(high) else abs(high) / 20 or 1.0
+        self._range, self._span = (low - margin, high + margin), (begin, end)
+
+    def place(self, values: Sequence[float] | Floats) -> list[float]:
+        return [round(position, 1) for position in np.interp(values, self._range, self._span).tolist()]
+
+    def ticks(self, whole: bool = False) -> list[tuple[float, str]]:
+        low, high = self._range
+        power = 10.0 ** math.floor(math.log10((high - low) / 5))
+        step = max(whole, next(power * m for m in (1, 2, 5, 10) if (high - low) / (power * m) <= 5.001))
+        values = [i * step for i in range(math.ceil(low / step), math.floor(high / step) + 1)]
+        return list(zip(self.place(values), (f"{value:g}" for value in values), strict=True))
+
+
+def chart(
+    title: str, x_label: str, y_label: str, series: list[Series], x_scale: Literal["", "whole", "log"] = ""
+) -> Chart:
+    xs = [np.log10(one.x) if x_scale == "log" else np.asarray(one.x, float) for one in series]
+    x_axis = _Axis(np.concatenate(xs), _LEFT, _RIGHT)
+    y_axis = _Axis(np.concatenate([one.y for one in series]), _BOTTOM, _TOP)
+    x_ticks = x_axis.ticks(x_scale == "whole")
+    if x_scale == "log":
+        x_ticks = list(zip(x_axis.place(xs[0]), (f"{value:g}" for value in series[0].x), strict=True))
+    placed = [
+        Placed(one.label, one.style, list(zip(x_axis.place(x), y_axis.place(one.y), strict=True)), one.is_line)
+        for one, x in zip(series, xs, strict=True)
+    ]
+    return Chart(title, x_label, y_label, x_ticks, y_axis.ticks(), placed)

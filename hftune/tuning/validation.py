@@ -1,0 +1,120 @@
+"""What a learner's weights are worth on sentences that it hasn't seen."""
+
+import math
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from hftune.arrays import Floats, Ints
+from hftune.learners.learner import Learner, Task
+from hftune.learners.online import OnlineLearner
+from hftune.metrics import significance
+from hftune.metrics.metric import Metric, corpus_score, slopes
+from hftune.spaces.space import Listed
+from hftune.tuning.train import best_so_far
+
+FEWEST_SENTENCES = 20
+_FOLDS = 5
+_RUN = 20  # neighbours stay in one fold, as they tend to share a document or a speaker
+_ENOUGH = 3000  # held-out sentences
+_SHARPNESS = 12.0  # the spread of model scores in a smoothed score
+_SAMPLES = 1000
+
+
+class Fold(NamedTuple):
+    seen: Ints
+    unseen: Ints
+
+
+def make_folds(count: int) -> list[Fold]:
+    """None if there are too few sentences."""
+    if count < FEWEST_SENTENCES:
+        return []
+    fold = np.arange(count) // min(_RUN, max(1, count // (10 * _FOLDS))) % _FOLDS
+    used = min(_FOLDS, math.ceil(_ENOUGH * _FOLDS / count))
+    return [Fold(np.flatnonzero(fold != k), np.flatnonzero(fold == k)) for k in range(used)]
+
+
+class Outcome(NamedTuple):
+    """Of one set of weights for each fold. The statistics are those of the folds' unseen sentences in turn."""
+
+    weights: list[Floats]
+    tuning: float  # the mean over the folds
+    stats: Floats
+    smoothed: Floats  # expected under a sharp softmax. Near ties count in part, which takes out much of the noise
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """The gain over the starting weights on unseen sentences. For error rates too, more is better."""
+
+    gain: float
+    interval: tuple[float, float]  # at 95%, for another set of as many sentences
+    sentences: int
+    folds: int
+
+    @property
+    def is_clear(self) -> bool:
+        """Whether the interval for an endless supply of new sentences leaves out 0."""
+        return abs(self.gain) > (self.interval[1] - self.gain) / 2**0.5
+
+
+class Validator:
+    """Learners are trained and compared on `lists`, which may stand in for the task's forests."""
+
+    def __init__(self, task: Task, lists: Listed, folds: Sequence[Fold]) -> None:
+        self.task, self._lists, self._folds = task, lists, folds
+        self._parts = [(lists.subset(fold.seen), lists.subset(fold.unseen)) for fold in folds]
+
+    def run(self, learner: Learner, epochs: int | None = None) -> list[Outcome]:
+        """After each round, the outcome of stopping there. The seed has no say, so that it can't sway a choice."""
+
+        def rounds(k: int) -> list[tuple[float, Floats, Floats, Floats]]:
+            task = replace(self.task, corpus=self._parts[k][0], epochs=epochs, rng=np.random.default_rng(k), jobs=1)
+            found = [(score, w, *self._held_out(k, w)) for score, w in best_so_far(learner, task)]
+            return found or [(math.nan, task.start, *self._held_out(k, task.start))]
+
+        # Online learners spend their time in the interpreter, where threads only hinder each other.
+        with ThreadPoolExecutor(1 if isinstance(learner, OnlineLearner) else self.task.jobs) as threads:
+            by_fold = list(threads.map(rounds, range(len(self._folds))))
+        by_round = (zip(*folds, strict=True) for folds in zip(*by_fold, strict=False))
+        return [Outcome(list(w), float(np.mean(s)), np.vstack(hard), np.vstack(soft)) for s, w, hard, soft in by_round]
+
+    def of_start(self) -> Outcome:
+        start, count = self.task.start, len(self._folds)
+        stats, smoothed = zip(*(self._held_out(k, start) for k in range(count)), strict=True)
+        tuning = np.mean([corpus_score(self.task.metric, seen.rank(start).best_stats()) for seen, _ in self._parts])
+        return Outcome([start] * count, float(tuning), np.vstack(stats), np.vstack(smoothed))
+
+    def beats(self, challenger: Outcome, holder: Outcome) -> bool:
+        """By more than one standard error of the difference."""
+        both = np.array([challenger.smoothed, holder.smoothed])
+        scores, gradients = slopes(self.task.metric, both.sum(axis=1))
+        differences = (both[0] - both[1]) @ gradients.mean(axis=0)
+        return bool(
+            scores[0] - scores[1] > max(1e-9 * self.task.metric.scale, differences.std() * len(differences) ** 0.5)
+        )
+
+    def estimate(self, outcome: Outcome, baseline: Floats) -> Estimate:
+        """On the task's own lists or forests. `baseline` has the statistics of every sentence before tuning."""
+        pairs = zip(self._folds, outcome.weights, strict=True)
+        stats = np.vstack([self.task.corpus.subset(fold.unseen).rank(w).best_stats() for fold, w in pairs])
+        unseen = np.concatenate([fold.unseen for fold in self._folds])
+        return _estimate(self.task.metric, stats, baseline[unseen], len(self._folds))
+
+    def _held_out(self, k: int, w: Floats) -> tuple[Floats, Floats]:
+        unseen, spread = self._parts[k][1], self._lists.score_spread(w)
+        return unseen.rank(w).best_stats(), unseen.expectation(w * (_SHARPNESS / spread if spread else 0))[0]
+
+
+def _estimate(metric: Metric, stats: Floats, baseline: Floats, folds: int) -> Estimate:
+    """Both the sentences at hand and the new ones are samples, so the variance counts twice."""
+    ours, theirs = (significance.bootstrap(metric, one[None], _SAMPLES, seed=0) for one in (stats, baseline))
+    gain, margin = (
+        corpus_score(metric, stats) - corpus_score(metric, baseline),
+        1.96 * float(np.std(ours - theirs)) * 2**0.5,
+    )
+    return Estimate(gain, (gain - margin, gain + margin), len(stats), folds)
