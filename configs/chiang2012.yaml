@@ -6,3 +6,4 @@ epochs: 10
 sgd: {eta: 0.01, mu: -1, decay: 0.9}
 mira: {eta: 0.01, mu: -1, decay: 0.9, epsilon: 0.01}
 arow: {eta: 1, lambda: 0.01, mu: -1, decay: 0.9, epsilon: 0.01}
+risk: {eta: 0.05, decay: 0.9}

@@ -2,6 +2,7 @@
 
 import json
 import lzma
+import re
 from pathlib import Path
 
 import pytest
@@ -27,7 +28,7 @@ def sample(files):
 
 def scores(outcome):
     assert outcome.status == 0, outcome.err
-    return [float(line.split()[1]) for line in outcome.err.splitlines()[-3:]]
+    return list(map(float, re.findall(r"(?m)^  (?:before|after|oracle) +(\S+)", outcome.err)))
 
 
 def bleu(text):
@@ -115,8 +116,8 @@ def test_the_samples_config(cli):
     config = ROOT / "configs" / "sample-forests.yaml"
     lines = cli("decode-nbest -k 2 -w", SAMPLE / "start.weights", config).out.splitlines()
     assert [line.split()[0] for line in lines] == [str(i // 2) for i in range(400)]
-    assert " edges, " in cli("tune --epochs 1", config).err
-    assert " candidates, " in cli("tune --epochs 1", config, "--nbest", SAMPLE / "tune.nbest.gz").err
+    assert " edges, " in cli("tune --algo mira --epochs 1", config).err
+    assert " candidates, " in cli("tune --algo mira --epochs 1", config, "--nbest", SAMPLE / "tune.nbest.gz").err
 
 
 def test_misuse(cli, sample, files):

@@ -267,7 +267,7 @@ def test_the_step_limit_holds_the_weights_back(cli):
         ({"decoder": {"input": None}}, ["decoder.input"]),
         ({"decoder": {"command": "x", "online": True}, "algo": "mert"}, ["mert", "online"]),
         ({"held_out": {"input": "src"}}, ["held_out", "ref"]),
-        ({"parallel": "async", "workers": 2}, ["batch-mira", "mira or arow"]),
+        ({"parallel": "async", "workers": 2, "algo": "batch-mira"}, ["batch-mira", "mira or arow"]),
         ({"ref": "c.yaml"}, ["1 reference", "8 sentences"]),
         ({"output": "src"}, ["one of the inputs"]),
     ],

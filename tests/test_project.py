@@ -60,5 +60,5 @@ def test_the_readmes_commands_run_and_print_its_summary(files, cli):
     assert done.stdout.startswith("test.out: BLEU|nrefs:2|")
     assert "\noracle: BLEU" in done.stdout
     assert Path("test.nbest").read_text().count("\n") > 1000
-    scores = cli("tune --algo mira", ROOT / "configs" / "sample.yaml").err.split("\n", 2)[2]
+    scores = cli("tune", ROOT / "configs" / "sample.yaml").err.split("\n", 2)[2]
     assert scores in (ROOT / "README.md").read_text()

@@ -64,12 +64,19 @@ def write_task(sentences=40):
     return [max(some, key=lambda d: d.h @ [1, -2, 0.5, 0]).text for some in paths], paths
 
 
-@pytest.mark.parametrize("algo", [algo for algo in ALGORITHMS if algo not in ("pro", "ranksvm")])
+@pytest.mark.parametrize("algo", [algo for algo in ALGORITHMS if algo not in ("auto", "expected", "pro", "ranksvm")])
 def test_learners_search_whole_lattices(files, algo):
     references, _ = write_task()
     settings = {"algo": algo, "metric": "wer", "search_k": 1, "mert": {"restarts": 0}, "epochs": 15}
     result = hftune.tune(hftune.Forests("lattices"), [references], **settings)
     assert result.k_best is None
+    assert result.after < result.before / 3
+
+
+def test_lists_grow_until_they_stand_for_the_lattices(files):
+    references, _ = write_task()
+    result = hftune.tune(hftune.Forests("lattices"), [references], metric="wer", search_k=3)
+    assert result.k_best == 3
     assert result.after < result.before / 3
 
 

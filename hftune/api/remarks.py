@@ -23,10 +23,10 @@ def remarks(
     if isinstance(data, MeasuredLists) and data.size == len(before):
         return ["Each sentence has one candidate, so there is nothing to choose. Check the ids."]
     if constant := names(np.flatnonzero(pool.is_dense & (pool.feature_spreads() == 0))):
-        found.append(f"Constant within each sentence, and so not tuned: {constant}.")
-    found += [f"Duplicates, which rank alike: {names(group)}." for group in pool.relations.duplicates()[:5]]
+        found.append(f"Constant within each sentence, and so not tuned: {constant}")
+    found += [f"Duplicates, which rank alike: {names(group)}" for group in pool.relations.duplicates()[:5]]
     if noise := names([i for i in pool.relations.noise().tolist() if w[i] == 0]):
-        found.append(f"Left at 0, as they look like noise: {noise}.")
+        found.append(f"Left at 0, as they look like noise: {noise}")
     gain = metric.gain("sentence")
     if corpus_score(metric, oracle) - corpus_score(metric, before) < _NO_ROOM * metric.scale:
         found.append("The oracle leaves next to no room: tuning needs longer or more varied lists.")

@@ -1,5 +1,6 @@
 """What goes into the report."""
 
+import os
 import textwrap
 from collections.abc import Iterator, Sequence
 
@@ -25,7 +26,9 @@ _LONGEST_TEXT = 600
 def report(result: TuneResult, data: MeasuredLists | MeasuredForests, pool: TuningSet, start: Floats, w: Floats) -> str:
     page = _Page(result, data, pool, start, w)
     sections = [page.curves(), page.trials(), page.weights(), page.lines(), page.clouds(), page.changes()]
-    return render(f"hftune: {result.metric} on {data.source}", result.summary(), sections)
+    return render(
+        f"hftune: {result.metric} on {os.path.basename(data.source.rstrip(os.sep))}", result.summary(), sections
+    )
 
 
 class _Page:
@@ -106,10 +109,10 @@ class _Page:
             scores = as_reported(self._metric, self._metric.scores(totals))
             series = [
                 Series("", "held-out", self._w[j] + steps, scores, True),
-                Series("tuned", "best", [self._w[j]], [scores[100]]),
+                Series("", "best", [self._w[j]], [scores[100]]),
             ]
             charts.append(chart(self._labels[j], "weight", self._metric.name, series))
-        explanation = "The tuning score as one weight moves. A wide plateau carries over to new text; a spike doesn't."
+        explanation = "The tuning score as one weight moves from the dot. A wide plateau carries over to new text; a spike doesn't."
         return Section("Along each dense weight", explanation, charts, [])
 
     def clouds(self) -> Section:

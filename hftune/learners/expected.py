@@ -16,13 +16,14 @@ from hftune.arrays import Floats, Ints
 from hftune.learners.lbfgs import minimise
 from hftune.learners.learner import Positive, Task
 from hftune.learners.limits import Bounds
-from hftune.metrics.metric import slopes
+from hftune.metrics.metric import corpus_score, slopes
 from hftune.spaces.space import Listed
 from hftune.spaces.spread import score_spread
 
 _Share = Annotated[float, Meta(ge=0, le=1)]
 
-_ROUNDS = 3  # on forests: list, fit, and list again
+_ROUNDS = 10  # on forests: list, fit, and list again until the lists tell the truth
+_TRUE = 0.002  # of the metric's scale
 _RESAMPLES = 16
 _RIDGE = 0.05  # keeps the directions in which the dense features hardly vary from being free
 _COMMON = 30  # sentences; `rare` changes nothing for a feature that varies in so many
@@ -46,8 +47,10 @@ class Expected(Struct, frozen=True, kw_only=True):
     def lists_and_weights(self, task: Task) -> tuple[Listed, Floats]:
         lists = task.corpus.listed(task.start)
         w = self._fit(task, lists)
-        for _ in range(_ROUNDS - 1):
-            if (grown := task.corpus.listed(w, lists)) is lists:
+        for done in range(1, _ROUNDS if lists is not task.corpus else 0):
+            promised, real = (corpus_score(task.metric, one.rank(w).best_stats()) for one in (lists, task.corpus))
+            is_true = done > 1 and promised - real < _TRUE * task.metric.scale
+            if is_true or (grown := task.corpus.listed(w, lists)) is lists:
                 break
             lists, w = grown, self._fit(task, grown)
         return lists, w
