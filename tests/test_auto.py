@@ -107,7 +107,7 @@ def test_a_start_that_is_better_on_new_sentences_is_kept(caplog):
         return {f"e{j}": h[:, 0] + np.random.default_rng(j).normal(size=len(h)) for j in range(60)}
 
     start = {"f0": 1, "f1": -0.5, "f2": 0.2}
-    result = hftune.tune(planted(1, 40, extra=echoes), None, start, metric="max=reward", sgd={"eta": 1})
+    result = hftune.tune(planted(1, 40, extra=echoes), None, start, metric="max=reward", sgd={"eta": 100}, expected={"dense_l2": 1e-6, "trust": 0})
     assert not result.improved
     assert result.weights == dict.fromkeys(result.weights, 0) | start
     assert "on held-out sentences, so they are kept" in caplog.text
@@ -153,10 +153,10 @@ def test_held_out_lists_must_have_the_same_features(cli, files):
 
 
 def test_the_loop_keeps_its_choice_and_writes_a_report(files):
-    set_up(40, expected={"dense_l2": 3000}, iterations=3, min_gain=0)
+    set_up(40, expected={"dense_l2": 3000}, sgd={"eta": 1e-6}, iterations=3, step=0.2)
     result = hftune.tune(config="c.yaml")
     _, second, third = records("hftune.run")
-    assert second["choice"] != second["trials"][0]["settings"]
-    assert second["choice"] in (third["trials"][0]["settings"], third["choice"])
+    assert second["choice"]["expected.dense_l2"] < second["trials"][0]["settings"]["expected.dense_l2"]
+    assert third["trials"][0]["settings"] == second["choice"]
     assert result.choice == result.loop.best.choice
     assert "As decoded" in Path("hftune.run/report.html").read_text()
