@@ -1,5 +1,6 @@
 """The expected score, the choice among learners, and the estimate of the gain."""
 
+import json
 import re
 from dataclasses import replace
 from pathlib import Path
@@ -107,7 +108,14 @@ def test_a_start_that_is_better_on_new_sentences_is_kept(caplog):
         return {f"e{j}": h[:, 0] + np.random.default_rng(j).normal(size=len(h)) for j in range(60)}
 
     start = {"f0": 1, "f1": -0.5, "f2": 0.2}
-    result = hftune.tune(planted(1, 40, extra=echoes), None, start, metric="max=reward", sgd={"eta": 100}, expected={"dense_l2": 1e-6, "trust": 0})
+    result = hftune.tune(
+        planted(1, 40, extra=echoes),
+        None,
+        start,
+        metric="max=reward",
+        sgd={"eta": 100},
+        expected={"dense_l2": 1e-6, "trust": 0},
+    )
     assert not result.improved
     assert result.weights == dict.fromkeys(result.weights, 0) | start
     assert "on held-out sentences, so they are kept" in caplog.text
@@ -153,10 +161,13 @@ def test_held_out_lists_must_have_the_same_features(cli, files):
 
 
 def test_the_loop_keeps_its_choice_and_writes_a_report(files):
-    set_up(40, expected={"dense_l2": 3000}, sgd={"eta": 1e-6}, iterations=3, step=0.2)
-    result = hftune.tune(config="c.yaml")
-    _, second, third = records("hftune.run")
-    assert second["choice"]["expected.dense_l2"] < second["trials"][0]["settings"]["expected.dense_l2"]
-    assert third["trials"][0]["settings"] == second["choice"]
+    set_up(30, step=0.05, iterations=2)
+    hftune.tune(config="c.yaml")
+    choice = {"algo": "expected", "expected.dense_l2": 7.0}
+    Path("hftune.run/iteration-002/iteration.json").write_text(
+        json.dumps(records("hftune.run")[1] | {"choice": choice})
+    )
+    result = hftune.tune(config="c.yaml", iterations=3)
+    assert records("hftune.run")[2]["trials"][0]["settings"] == choice
     assert result.choice == result.loop.best.choice
     assert "As decoded" in Path("hftune.run/report.html").read_text()

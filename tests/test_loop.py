@@ -1,6 +1,7 @@
 """The decoder loop, on the sample decoder."""
 
 import gzip
+import re
 import shlex
 import shutil
 import subprocess
@@ -17,6 +18,7 @@ from hftune.decoders.command import fill
 from hftune.formats.nbest import read_nbest
 from hftune.formats.weights import read_weights
 from hftune.settings import make_config, read_settings
+from hftune.tuning import store
 from hftune.tuning.convergence import Stopping, best, trust_region
 from hftune.tuning.run_folder import Iteration
 from hftune.tuning.step import limited
@@ -276,3 +278,17 @@ def test_bad_settings_are_refused_before_any_decoding(cli, settings, parts):
     set_up(**settings)
     assert cli("tune c.yaml").fails_with(*parts)
     assert not list(Path().rglob("iteration-*"))
+
+
+def test_lists_are_parsed_once_and_their_arrays_are_only_a_cache(monkeypatch):
+    parsed = []
+    monkeypatch.setattr(store, "read_nbest", lambda paths: parsed.extend(paths) or read_nbest(paths))
+    set_up(algo="mira", step=0.1)
+    Path("src").write_text(re.sub(r"\n.*", "\n", Path("src").read_text(), count=1))  # a sentence without candidates
+    expected = hftune.tune(config="c.yaml", work_dir="whole").text()
+    assert len(parsed) == len(set(parsed)) == 3
+    hftune.tune(config="c.yaml", iterations=2)
+    Path("hftune.run/iteration-001/tune.arrays/values.npy").write_bytes(b"")
+    del parsed[:]
+    assert hftune.tune(config="c.yaml").text() == expected
+    assert [path.parent.name for path in parsed] == ["iteration-001", "iteration-003"]

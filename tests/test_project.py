@@ -24,7 +24,7 @@ LAYERS = [
     "spaces",
     "metrics",
 ]
-LAYERS += ["strings", "threads", "arrays", "kernel", "errors"]
+LAYERS += ["strings", "threads", "spill", "arrays", "kernel", "errors"]
 
 
 def blocks(page, language):

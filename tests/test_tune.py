@@ -123,3 +123,16 @@ def test_settings_may_be_numpy_numbers():
     assert (
         hftune.tune(config=CONFIG, algo="sgd", epochs=np.int64(1), sgd={"eta": np.float64(0.5)}).text() == plain.text()
     )
+
+
+@pytest.mark.parametrize("algo", ["arow", "mert", "pro"])
+def test_a_pool_on_disk_and_without_blocks_gives_the_same(monkeypatch, tmp_path, algo):
+    lines = read_lines(SAMPLE / "tune.nbest.gz")
+    (tmp_path / "lists").write_text("\n".join(lines[::2] + lines[1::2]))
+    settings = {"config": CONFIG, "algo": algo, "epochs": 1, "mert": {"restarts": 0}}
+    expected = hftune.tune(tmp_path / "lists", **settings)
+    monkeypatch.setattr("hftune.spill.IN_MEMORY", 1000)
+    monkeypatch.setattr("hftune.spaces.nbest._PIECE", 999)
+    assert hftune.tune(tmp_path / "lists", **settings).weights == expected.weights
+    monkeypatch.setattr("hftune.spaces.pool.LARGE", 0)
+    assert hftune.tune(tmp_path / "lists", **settings).after == pytest.approx(expected.after, abs=0.5)

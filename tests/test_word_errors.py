@@ -75,7 +75,9 @@ def test_learners_search_whole_lattices(files, algo):
 
 def test_lists_grow_until_they_stand_for_the_lattices(files):
     references, _ = write_task()
-    result = hftune.tune(hftune.Forests("lattices"), [references], metric="wer", algo="expected", search_k=3, expected={"dense_l2": 0.1})
+    result = hftune.tune(
+        hftune.Forests("lattices"), [references], metric="wer", algo="expected", search_k=3, expected={"screen": False}
+    )
     assert result.k_best == 3
     assert result.after < result.before / 3
 

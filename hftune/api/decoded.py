@@ -22,9 +22,11 @@ from hftune.formats.segments import Segments
 from hftune.formats.weights.base import Weights
 from hftune.formats.weights.vector import WeightVector
 from hftune.metrics.metric import Metric, reported_score
+from hftune.spaces.nbest import NBest
 from hftune.spaces.spread import score_spread
 from hftune.strings import Strings
 from hftune.tuning.run_folder import Iteration
+from hftune.tuning.store import stored_list
 
 _ROUNDING = 1e-3  # of the spread of scores; decoders print about six digits
 
@@ -54,8 +56,12 @@ class DecodingSet:
         return folder / f"{self.name}.{'forests' if self.decoder.forests else 'nbest.gz'}"
 
     def judge(self, folder: Path, weights: Weights) -> Decoded:
-        texts, digest = [""] * len(self.source.lines), hashlib.sha256()
-        outscored = (_read_forests if self.decoder.forests else _read_list)(self.output(folder), weights, texts, digest)
+        texts, digest, output = [""] * len(self.source.lines), hashlib.sha256(), self.output(folder)
+        if self.decoder.forests:
+            outscored = _read_forests(output, weights, texts, digest)
+        else:
+            table = stored_list(output, self.metric)[0] if self.name == "tune" else read_nbest([output])
+            outscored = _read_list(table, weights, texts, digest)
         stats = self.metric.measure(Strings.of(texts), np.arange(len(texts))).stats
         return Decoded(reported_score(self.metric, stats), digest.hexdigest(), outscored)
 
@@ -80,10 +86,9 @@ def decoded_forests(outputs: Sequence[Path]) -> Forests:
     return Forests([path for paths, _ in shards for path in paths], firsts=[n for _, firsts in shards for n in firsts])
 
 
-def _read_list(path: Path, weights: Weights, texts: list[str], digest: "hashlib._Hash") -> int:
+def _read_list(table: NBest, weights: Weights, texts: list[str], digest: "hashlib._Hash") -> int:
     """The first candidate is the decoder's choice, which may rest on features that it doesn't print."""
-    table = read_nbest([path])
-    vector = WeightVector(weights, table.names, str(path))
+    vector = WeightVector(weights, table.names, table.source)
     scores = table.features.dot(vector.checked() if weights.entries and table.names.size else vector.so_far())
     firsts = np.flatnonzero(np.diff(table.sentence, prepend=-1))
     for row in firsts.tolist():

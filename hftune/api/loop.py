@@ -1,6 +1,7 @@
 """The decoder loop: decode, merge into the pool, tune, and again."""
 
 import contextlib
+import itertools
 import time
 from collections.abc import Sequence
 from functools import cached_property
@@ -20,17 +21,21 @@ from hftune.api.start import bounded_values, named, start_vector, weight_limits
 from hftune.config import Config
 from hftune.decoders import batch, moses, presets
 from hftune.errors import InputError, each_warning_once, log
-from hftune.formats.files import FilePath, expand
-from hftune.formats.nbest import GrowingLists
+from hftune.formats.files import FilePath, display_all, expand
+from hftune.formats.nbest import read_nbest
 from hftune.formats.segments import Segments
 from hftune.formats.weights import no_weights
 from hftune.formats.weights.base import Weights
+from hftune.metrics.metric import Measured
+from hftune.spaces.nbest import NBest
+from hftune.spaces.pooling import pooled
 from hftune.tuning import convergence
 from hftune.tuning.auto import Selection
 from hftune.tuning.online import OnlineTeam
 from hftune.tuning.progress import report
 from hftune.tuning.run_folder import Iteration, RunFolder
 from hftune.tuning.step import limited
+from hftune.tuning.store import stored_list
 from hftune.tuning.units import Limits
 from hftune.tuning.validation import make_folds
 
@@ -85,7 +90,6 @@ class _Run:
         self._config, self._decoder, self._sets, self._init = config, config.decoder, sets, init
         self._folder, self._stack, self._progress = folder, stack, progress
         self._history: list[Iteration] = []
-        self._lists = GrowingLists()
         self._pool: tuple[int, MeasuredLists | MeasuredForests] | None = None
 
     def to_the_end(self) -> TuneResult:
@@ -211,11 +215,19 @@ class _Run:
         outputs = [tune.output(self._folder.of(one.number)) for one in self._history[-window:]]
         if self._decoder.forests:
             return MeasuredForests.load(decoded_forests(outputs), tune.references, config, self._progress, count)
-        table = (GrowingLists() if config.window else self._lists).read([*expand(config.nbest), *outputs])
-        if table.sentence[-1] >= count:
-            found = f"the lists go up to id {table.sentence[-1]}, but {tune.source.source} has {count} sentences"
-            raise InputError(config.nbest[0], f"{found}; give lists of the same sentences")
-        return MeasuredLists.of(table, tune.metric, count)
+        parts = itertools.chain(self._earlier_lists, (stored_list(output, tune.metric) for output in outputs))
+        table, measured = pooled(parts, display_all([*expand(config.nbest), *outputs]))
+        return MeasuredLists.of(table, tune.metric, count, measured)
+
+    @cached_property
+    def _earlier_lists(self) -> list[tuple[NBest, Measured]]:
+        if not self._config.nbest:
+            return []
+        table, source = read_nbest(expand(self._config.nbest)), self._sets[0].source
+        if table.sentence[-1] >= len(source.lines):
+            found = f"the lists go up to id {table.sentence[-1]}, but {source.source} has {len(source.lines)} sentences"
+            raise InputError(self._config.nbest[0], f"{found}; give lists of the same sentences")
+        return [(table, self._sets[0].metric.measure(table.texts, table.sentence))]
 
     def _limits(self, data: MeasuredLists | MeasuredForests) -> Limits:
         return weight_limits(self._config, data.names, self._init, self._untuneable)

@@ -57,7 +57,7 @@ class Sentences(NamedTuple):
 
     def warn_of(self, missing: Ints) -> None:
         if len(missing):
-            ids = listed([self.ids[s] if self.ids else s for s in missing.tolist()])
+            ids = listed([self.ids[s] for s in missing.tolist()] if self.ids else missing.data)
             log.warning(f"{self.source} has no candidates for id {ids}; the output there is empty")
 
 
@@ -96,7 +96,9 @@ def _reference_lines(references: list[Segments], sentences: Sentences) -> list[l
         return _transposed([sentences.references.get(s, [""]) for s in range(sentences.size)])
     lines = []
     for reference in references:
-        if by_id := keyed(reference, sentences.every_id()):
+        if by_id := keyed(
+            reference, sentences.every_id() if sentences.size <= 2 * len(reference.lines) else sentences.ids
+        ):
             lines += _transposed(_by_id(by_id, sentences))
         else:
             lines.append(reference.aligned(sentences.size, "reference", sentences.source, sentences.remedy))

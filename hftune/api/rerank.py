@@ -55,9 +55,10 @@ class Choice(NamedTuple):
     sentences: Sentences
     texts: dict[int, str]  # by line, unless there are no candidates
 
-    def in_order(self) -> list[str]:
+    def in_order(self, join_subwords: bool = False) -> list[str]:
         self.sentences.warn_of(self.sentences.missing(np.fromiter(self.texts, np.int64)))
-        return [self.texts.get(line, "") for line in range(self.sentences.size)]
+        texts = [self.texts.get(line, "") for line in range(self.sentences.size)]
+        return list(map(subwords.join_subwords, texts)) if join_subwords else texts
 
 
 def choose(candidates: Candidates, model: Model | None) -> Choice:
@@ -90,13 +91,12 @@ def _in_forests(forests: Forests, model: Model | None) -> Choice:
 
 def rerank(nbest: Candidates, weights: AnyModel, *, join_subwords: bool = False) -> list[str]:
     """The best text of each sentence, in order. A tie goes to the earlier candidate."""
-    return list(rerank_by_id(nbest, weights, join_subwords=join_subwords).values())
+    return choose(nbest, load_model(weights, nbest)).in_order(join_subwords)
 
 
 def rerank_by_id(nbest: Candidates, weights: AnyModel, *, join_subwords: bool = False) -> dict[str, str]:
     choice = choose(nbest, load_model(weights, nbest))
-    texts = map(subwords.join_subwords, choice.in_order()) if join_subwords else choice.in_order()
-    return dict(zip(choice.sentences.every_id(), texts, strict=True))
+    return dict(zip(choice.sentences.every_id(), choice.in_order(join_subwords), strict=True))
 
 
 def rescore(

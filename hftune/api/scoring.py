@@ -79,14 +79,18 @@ class MeasuredLists:
         return MeasuredLists.of(table, CountedBleu(table.texts.take(table.best_rows(np.zeros(len(table))))))
 
     @staticmethod
-    def of(table: NBest, metric: Metric, count: int = 0) -> "MeasuredLists":
+    def of(table: NBest, metric: Metric, count: int = 0, measured: Measured | None = None) -> "MeasuredLists":
         """The table is merged. There are at least `count` sentences, even if the last have no candidates."""
         sentences = Sentences(table.source, max(count, int(table.sentence[-1]) + 1))
         sentences.warn_of(missing := sentences.missing(table.sentence))
         table = with_empty_outputs(table, missing)
-        return MeasuredLists(
-            table.source, table.names, metric, table, metric.measure(table.texts, table.sentence), sentences
-        )
+        if measured is None:
+            measured = metric.measure(table.texts, table.sentence)
+        elif len(missing):
+            places = table.first_rows()[missing] - np.arange(len(missing))
+            empty = metric.measure(Strings.of([""] * len(missing)), missing)
+            measured = Measured(*(np.insert(known, places, new, 0) for known, new in zip(measured, empty, strict=True)))
+        return MeasuredLists(table.source, table.names, metric, table, measured, sentences)
 
     @property
     def size(self) -> int:

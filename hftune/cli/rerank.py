@@ -49,14 +49,18 @@ def rerank_command(
     if not nbest and not forests:
         options.require_piped_input("an n-best file")
     from hftune.api.inputs import Forests, Lists
-    from hftune.api.rerank import rerank_by_id, rescore
+    from hftune.api.rerank import rerank, rerank_by_id, rescore
 
     lists = Lists(nbest or "-", **layout)
     if top or everything:
         options.print_text(rescore(lists, weights, top=top, output=None if output == "-" else output), end="\n")
         return
-    texts = rerank_by_id(Forests(forests, words) if forests else lists, weights, join_subwords=join_subwords)
-    if any("\n" in text for text in texts.values()):
+    candidates = Forests(forests, words) if forests else lists
+    if ids:
+        by_id = rerank_by_id(candidates, weights, join_subwords=join_subwords)
+        lines = [f"{' '.join(key.split())}\t{text}" for key, text in by_id.items()]
+    else:
+        lines = rerank(candidates, weights, join_subwords=join_subwords)
+    if any("\n" in line for line in lines):
         log.warning("line breaks in the texts are printed as spaces, to keep a line for each sentence; -k 1 keeps them")
-    lines = (f"{' '.join(key.split())}\t{text}" if ids else text for key, text in texts.items())
     options.print_text((line.replace("\r\n", " ").replace("\n", " ") for line in lines), end="\n")

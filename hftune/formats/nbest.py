@@ -1,9 +1,8 @@
 """Reading the n-best lists of Moses, cdec and Joshua, a block of lines at a time."""
 
-import itertools
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -49,22 +48,6 @@ class Block:
 def read_nbest(paths: Sequence[FilePath]) -> NBest:
     """All the lists as one table, without duplicates."""
     return merge(block.nbest for block in read_blocks(paths))
-
-
-class GrowingLists:
-    """Lists that arrive one after another. The table is the one that `read_nbest` would make of them all."""
-
-    def __init__(self) -> None:
-        self._namer, self._count = Namer(), 0
-        self._tables: list[NBest] = []
-
-    def read(self, paths: Sequence[FilePath]) -> NBest:
-        """`paths` begins with those of the last call, which aren't read again."""
-        if new := paths[self._count :]:
-            blocks = read_blocks(new, namer=self._namer)
-            merged = merge(itertools.chain(self._tables, (block.nbest for block in blocks)))
-            self._tables, self._count = [replace(merged, source=display_all(paths))], len(paths)
-        return self._tables[0]
 
 
 def read_blocks(

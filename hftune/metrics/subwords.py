@@ -7,6 +7,7 @@ from functools import cached_property
 from hftune.errors import log
 from hftune.strings import Strings
 
+_PIECE = 1 << 24  # bytes
 _BPE = re.compile(r"(?<=\S)@@(?: +|$)")
 _SENTENCEPIECE = re.compile(r"(?:^| )▁")
 
@@ -27,8 +28,11 @@ class Joiner:
 
     def markers(self, texts: Strings) -> list[str]:
         """Those that the texts may hold and the references don't."""
-        data = texts.data.tobytes()
-        markers = [marker for marker in ("@@", "▁") if marker.encode() in data]
+        found = set()
+        for start in range(0, len(texts.data), _PIECE):
+            data = texts.data[start : start + _PIECE + 2].tobytes()
+            found |= {marker for marker in ("@@", "▁") if marker.encode() in data}
+        markers = sorted(found)
         return markers if markers and not self._references_are_pieces else []
 
     def __call__(self, texts: Strings) -> Strings:

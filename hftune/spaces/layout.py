@@ -29,7 +29,8 @@ def lay_out(features: SparseRows, first_row: Ints, is_dense: Bools, quality: Flo
     column = np.where(is_dense, np.cumsum(is_dense) - 1, -1)
     dense = np.zeros(len(quality) * len(dense_ids))
     _fill_blocks(*features, first_row, column, len(dense_ids), dense)
-    return Layout(np.arange(len(first_row) - 1), first_row, dense_ids, dense, *features.select(~is_dense), quality)
+    rest = features.select(~is_dense) if len(dense_ids) else features
+    return Layout(np.arange(len(first_row) - 1), first_row, dense_ids, dense, *rest, quality)
 
 
 @kernel

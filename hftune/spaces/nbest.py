@@ -1,6 +1,6 @@
 """N-best lists as they were given: a table with a row per candidate, and no references yet."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -12,8 +12,10 @@ from hftune.errors import InputError
 from hftune.kernel import kernel
 from hftune.spaces.features import FeatureNames
 from hftune.spaces.sparse import SparseRows
+from hftune.spill import Buffer, release
 from hftune.strings import Strings, Vocabulary, hash_bytes, mix
 
+_PIECE = 1 << 18  # rows
 MAX_SENTENCES = 10_000_000
 MAX_VALUE = 1e100  # so that squares and sums of features and weights stay finite
 
@@ -51,7 +53,7 @@ class NBest:
 
     def renumbered(self, line: Ints) -> "NBest":
         """With `line[s]` for each sentence s, and in that order."""
-        return _in_order(replace(self, sentence=line[self.sentence]))
+        return in_order(replace(self, sentence=line[self.sentence]))
 
     def without(self, unwanted: Collection[str]) -> "NBest":
         """As if the lists had never had these features."""
@@ -66,11 +68,8 @@ class NBest:
 
     def best_rows(self, scores: Floats) -> Ints:
         """The highest-scoring row of each sentence that has any, in order of id. A tie goes to the earlier row."""
-        order = np.argsort(self.sentence, kind="stable")
-        starts = np.flatnonzero(np.diff(self.sentence[order], prepend=-1))
-        highest = np.repeat(np.maximum.reduceat(scores[order], starts), np.diff(starts, append=len(self)))
-        winners = np.flatnonzero(scores[order] == highest)
-        return order[winners[np.searchsorted(winners, starts)]]
+        order = np.argsort(self.sentence, kind="stable") if (np.diff(self.sentence) < 0).any() else np.arange(len(self))
+        return _best_rows(self.sentence, scores, order)
 
     def first_rows(self) -> Ints:
         """Each sentence's offset into rows that are in order of id."""
@@ -94,13 +93,13 @@ class Duplicates:
 def merge(parts: Iterable[NBest]) -> NBest:
     """One table without duplicates, in order of id and then of arrival. The parts share their feature names."""
     duplicates = Duplicates()
-    merged = _concatenate(part.take(duplicates.new_rows(part)) for part in parts)
+    merged = concatenate(part.take(duplicates.new_rows(part)) for part in parts)
     if merged.names.left_out:
         used = np.zeros(merged.names.size, np.bool_)
         for _, positions in merged.names.kept():
             used[positions.start : positions.stop] = True
         merged = replace(merged, features=merged.features.select(used))
-    return _in_order(merged)
+    return in_order(merged)
 
 
 def with_empty_outputs(nbest: NBest, missing: Ints) -> NBest:
@@ -109,17 +108,25 @@ def with_empty_outputs(nbest: NBest, missing: Ints) -> NBest:
         return nbest
     none = SparseRows(np.zeros(len(missing) + 1, np.int64), np.empty(0, np.int32), np.empty(0))
     empty = NBest(nbest.source, nbest.names, missing, Strings.of([""] * len(missing)), none)
-    return _in_order(_concatenate([nbest, empty]))
+    return in_order(concatenate([nbest, empty]))
 
 
-def _in_order(nbest: NBest) -> NBest:
-    """By id, and within a sentence as they came, which is what settles ties."""
-    return nbest.take(np.argsort(nbest.sentence, kind="stable"))
+def in_order(nbest: NBest) -> NBest:
+    """By id, and within a sentence as they came, which is what settles ties. The texts are packed, and stay so."""
+    if not (np.diff(nbest.sentence) < 0).any():
+        return nbest
+
+    def pieces(order: Ints) -> Iterator[NBest]:
+        for rows in np.array_split(order, 1 + len(order) // _PIECE):
+            yield nbest.take(rows)
+            release(nbest.texts.data, *nbest.features)
+
+    return concatenate(pieces(np.argsort(nbest.sentence, kind="stable")))
 
 
-def _concatenate(parts: Iterable[NBest]) -> NBest:
+def concatenate(parts: Iterable[NBest]) -> NBest:
     """Join parts whose texts are packed. Growing in place takes half the memory of collecting them first."""
-    buffers = [bytearray() for _ in range(6)]
+    buffers = [Buffer() for _ in range(6)]
     for part in parts:
         texts, (first, ids, values) = part.texts, part.features
         columns: list[NDArray[Any]] = [
@@ -131,11 +138,21 @@ def _concatenate(parts: Iterable[NBest]) -> NBest:
             values,
         ]
         for buffer, column in zip(buffers, columns, strict=True):
-            buffer += column.data
-    joined: list[NDArray[Any]] = [np.frombuffer(b, column.dtype) for b, column in zip(buffers, columns, strict=True)]
-    sentence, n_bytes, data, n_features, ids, values = joined
+            buffer.append(column)
+    sentence, n_bytes, data, n_features, ids, values = (buffer.array() for buffer in buffers)
     features = SparseRows(offsets(n_features), ids, values)
     return NBest(part.source, part.names, sentence, Strings.packed(offsets(n_bytes), data), features)
+
+
+@kernel
+def _best_rows(sentence: Ints, scores: Floats, order: Ints) -> Ints:
+    rows, n = np.empty_like(order), 0
+    for row in order:
+        if n == 0 or sentence[row] != sentence[rows[n - 1]]:
+            rows[n], n = row, n + 1
+        elif scores[row] > scores[rows[n - 1]]:
+            rows[n - 1] = row
+    return rows[:n].copy()
 
 
 @kernel

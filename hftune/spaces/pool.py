@@ -28,6 +28,8 @@ from hftune.spaces.space import Candidate, Listed
 from hftune.spaces.sparse import SparseRows, SparseVector
 from hftune.spaces.spread import score_spread, variation
 
+LARGE = 1 << 26  # feature values; a larger pool is searched where it lies, without a second copy in blocks
+
 
 class Pool:
     """`Listed` candidates. The table must be in order of id, with a candidate for every sentence."""
@@ -37,7 +39,9 @@ class Pool:
         self.stats, self.is_reference = measured
         self.first_row = nbest.first_rows()
         self.is_dense = 2 * _occurrences(nbest.features.ids, nbest.names.size) > len(nbest)
-        self.layout = lay_out(nbest.features, self.first_row, self.is_dense, quality)
+        self.layout = lay_out(
+            nbest.features, self.first_row, self.is_dense & (len(nbest.features.ids) < LARGE), quality
+        )
         self._relations: Relations | None = None
         self.spaces = [NBestList(self, s, *span) for s, span in enumerate(pairwise(self.first_row.tolist()))]
 

@@ -1,0 +1,53 @@
+"""Arrays that are built by appending, and that move to a temporary file when they grow large."""
+
+import mmap
+import tempfile
+from typing import IO, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hftune.errors import InputError
+
+IN_MEMORY = 128 << 20  # bytes
+
+
+class Buffer:
+    """The system pages a mapped file in and out as it must, so the array may be larger than memory."""
+
+    def __init__(self) -> None:
+        self._memory = bytearray()
+        self._file: IO[bytes] | None = None
+
+    def append(self, array: NDArray[Any]) -> None:
+        self._dtype, self._shape = array.dtype, array.shape[1:]
+        self._memory += array.data
+        if len(self._memory) > (IN_MEMORY if self._file is None else IN_MEMORY // 16):
+            self._flush()
+
+    def array(self) -> NDArray[Any]:
+        if self._file is None:
+            return np.frombuffer(self._memory, self._dtype).reshape(-1, *self._shape)
+        with self._flush() as file:
+            return np.frombuffer(mmap.mmap(file.fileno(), 0), self._dtype).reshape(-1, *self._shape)
+
+    def _flush(self) -> IO[bytes]:
+        try:
+            self._file = self._file or tempfile.TemporaryFile()  # noqa: SIM115
+            self._file.write(self._memory)
+            self._file.flush()
+        except OSError as error:
+            remedy = "make room, or set TMPDIR to a larger disk"
+            raise InputError(tempfile.gettempdir(), f"can't hold the lists: {error.strerror}; {remedy}") from None
+        self._memory = bytearray()
+        return self._file
+
+
+def release(*arrays: NDArray[Any]) -> None:
+    """Give back the pages of those that are mapped. They come back on their next use."""
+    for array in arrays:
+        owner: Any = array
+        while isinstance(owner, np.ndarray | memoryview):
+            owner = owner.base if isinstance(owner, np.ndarray) else owner.obj
+        if isinstance(owner, mmap.mmap) and hasattr(mmap, "MADV_DONTNEED"):
+            owner.madvise(mmap.MADV_DONTNEED)
