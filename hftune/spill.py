@@ -2,6 +2,9 @@
 
 import mmap
 import tempfile
+import threading
+import time
+import weakref
 from typing import IO, Any
 
 import numpy as np
@@ -10,6 +13,7 @@ from numpy.typing import NDArray
 from hftune.errors import InputError
 
 IN_MEMORY = 128 << 20  # bytes
+_PAUSE = 0.1  # seconds
 
 
 class Buffer:
@@ -29,7 +33,10 @@ class Buffer:
         if self._file is None:
             return np.frombuffer(self._memory, self._dtype).reshape(-1, *self._shape)
         with self._flush() as file:
-            return np.frombuffer(mmap.mmap(file.fileno(), 0), self._dtype).reshape(-1, *self._shape)
+            memory = mmap.mmap(file.fileno(), 0)
+        if hasattr(mmap, "MADV_DONTNEED"):
+            threading.Thread(target=_keep_small, args=[weakref.ref(memory)], daemon=True).start()
+        return np.frombuffer(memory, self._dtype).reshape(-1, *self._shape)
 
     def _flush(self) -> IO[bytes]:
         try:
@@ -43,11 +50,9 @@ class Buffer:
         return self._file
 
 
-def release(*arrays: NDArray[Any]) -> None:
-    """Give back the pages of those that are mapped. They come back on their next use."""
-    for array in arrays:
-        owner: Any = array
-        while isinstance(owner, np.ndarray | memoryview):
-            owner = owner.base if isinstance(owner, np.ndarray) else owner.obj
-        if isinstance(owner, mmap.mmap) and hasattr(mmap, "MADV_DONTNEED"):
-            owner.madvise(mmap.MADV_DONTNEED)
+def _keep_small(mapped: "weakref.ref[mmap.mmap]") -> None:
+    """Hand its pages back to the system's cache now and then, as job schedulers count them against the process."""
+    while (memory := mapped()) is not None:
+        memory.madvise(mmap.MADV_DONTNEED)
+        del memory
+        time.sleep(_PAUSE)

@@ -174,6 +174,8 @@ def test_plain_text(cli, files):
     assert cli("rerank -w w lists --per-sentence 2 --all").out == "\na\nd\nb c\n\ne\n"
     assert cli("rerank -w w lists").fails_with("lists:1", "--per-sentence")
     assert cli("rerank -w w nemo --per-sentence 3").fails_with("4 lines", "3 candidates")
+    files(uneven="a\tn/a\nb\t-1\n")
+    assert cli("rerank -w w uneven --per-sentence 2").fails_with("uneven:2", "unlike the first")
     result = hftune.tune(hftune.Lists("nemo", per_sentence=2), "ref", metric="wer")
     assert (result.after, list(result.weights)) == (0, ["F0"])
 
@@ -235,6 +237,11 @@ def test_outputs_and_references_in_records_and_mappings(cli, files):
     assert hftune.evaluate(BEST, ref="keyed", metric="wer")[0].score == 0
 
 
+def test_a_header_in_another_letter_case(cli, files):
+    files(w=WEIGHTS, lists=table("ID,TEXT,AM,LM"))
+    assert cli("rerank -w w lists") == (0, OUT, "")
+
+
 def test_lists_that_lack_a_weighted_score(cli, files):
     files(w=WEIGHTS + "qe 1\n", table=FORMATS["csv"], lists=FORMATS["n-best"])
     assert cli("rerank -w w table").fails_with("w:3", "table has no qe")
@@ -291,6 +298,7 @@ GOOD = '{"id": 1, "text": "a", "lm": 1}\n'
         (GOOD + '{"id": 1, "text": "b", "lm": -Infinity}\n', ["lists:2", "finite"]),
         (GOOD + '{"id": 1, "text": null, "lm": 1}\n', ["lists:2", "text is missing"]),
         (GOOD + '{"id": 1, "text": "\\ud83d", "lm": 1}\n', ["lists:2", "surrogate"]),
+        ('{"id": 1, "lm": 1}\n' + GOOD, ["lists:1", "text is missing"]),
         (GOOD + '{"id": 1, "te', ["lists:2", "no JSON object"]),
         (f"[{GOOD.strip()}]", ["lists:1", "jq"]),
         (

@@ -99,6 +99,8 @@ def _reference_lines(references: list[Segments], sentences: Sentences) -> list[l
         if by_id := keyed(
             reference, sentences.every_id() if sentences.size <= 2 * len(reference.lines) else sentences.ids
         ):
+            if not any(map(any, by_id.texts)):
+                raise InputError(by_id.source, "there are ids but no text; give a reference after each")
             lines += _transposed(_by_id(by_id, sentences))
         else:
             lines.append(reference.aligned(sentences.size, "reference", sentences.source, sentences.remedy))

@@ -76,10 +76,13 @@ def _read_blocks(path: FilePath, longest_line: int) -> Iterator[bytes]:
 
 
 def _check_text(name: str, chunk: Chunk) -> None:
+    done, data = 0, memoryview(chunk.data)
     try:
-        chunk.data.decode()
+        while done < len(data):  # in small pieces, as the text of large ones would fragment the heap
+            done += codecs.utf_8_decode(data[done : done + (1 << 15)])[1]
     except UnicodeDecodeError as error:
-        raise NotText(name, "this is not UTF-8 text; save the file as UTF-8", chunk.line_at(error.start)) from None
+        line = chunk.line_at(done + error.start)
+        raise NotText(name, "this is not UTF-8 text; save the file as UTF-8", line) from None
     # Only a line feed ends a line, as for sacrebleu and the decoders: real corpora hold stray carriage returns.
     if chunk.first_line == 1 and chunk.data.find(b"\n") == len(chunk.data) - 1 and b"\r" in chunk.data.strip():
         raise InputError(name, "lines end in a carriage return alone; save the file with LF or CRLF line ends", 1)

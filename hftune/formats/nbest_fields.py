@@ -30,7 +30,7 @@ class Fields(NamedTuple):
 
 def split_fields(data: Bytes) -> tuple[Fields, int]:
     """The fields of the lines before the first that has too few, and its position or else the end."""
-    columns = np.empty((len(Fields._fields), len(data) // 7 + 1), np.int64)  # the shortest line is `||||||`
+    columns = np.empty((len(Fields._fields), np.count_nonzero(data == _LINE_FEED)), np.int64)
     count, position = _split_fields(data, Fields(*columns))
     return Fields(*columns[:, :count]), position
 

@@ -123,7 +123,8 @@ class Namer:
             raise InputError(lines.path, f"{found}; give it the same number on every line", lines.number(row))
 
     def _check_presence(self, lines: _Lines, is_first: bool) -> None:
-        counts = np.bincount(lines.labels, minlength=len(self._labels))
+        size = len(self._labels) if is_first else max(self._universal, default=0) + 1
+        counts = np.bincount(lines.labels[lines.labels < size], minlength=size)
         n = len(lines.fields.start)
         lacking = sorted(label for label in self._universal if counts[label] < n)
         if is_first:  # the first line may be the faulty one

@@ -6,7 +6,6 @@ from typing import Literal, NamedTuple, Protocol, TypeVar
 import numpy as np
 
 from hftune.arrays import Bools, Floats, Ints
-from hftune.spill import release
 from hftune.strings import Strings
 from hftune.threads import map_ahead
 
@@ -79,8 +78,6 @@ def in_batches(
         batch = slice(start, start + _BATCH)
         part = Strings(texts.data, texts.starts[batch], texts.ends[batch])
         measured.stats[batch], measured.is_reference[batch] = measure(part, sentence[batch])
-        if len(starts) > 1:
-            release(texts.data)
 
     starts = range(0, len(texts), _BATCH)
     list(map_ahead(fill, starts) if threads and len(starts) > 1 else map(fill, starts))

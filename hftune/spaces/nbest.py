@@ -1,6 +1,6 @@
 """N-best lists as they were given: a table with a row per candidate, and no references yet."""
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -12,7 +12,7 @@ from hftune.errors import InputError
 from hftune.kernel import kernel
 from hftune.spaces.features import FeatureNames
 from hftune.spaces.sparse import SparseRows
-from hftune.spill import Buffer, release
+from hftune.spill import Buffer
 from hftune.strings import Strings, Vocabulary, hash_bytes, mix
 
 _PIECE = 1 << 18  # rows
@@ -116,12 +116,8 @@ def in_order(nbest: NBest) -> NBest:
     if not (np.diff(nbest.sentence) < 0).any():
         return nbest
 
-    def pieces(order: Ints) -> Iterator[NBest]:
-        for rows in np.array_split(order, 1 + len(order) // _PIECE):
-            yield nbest.take(rows)
-            release(nbest.texts.data, *nbest.features)
-
-    return concatenate(pieces(np.argsort(nbest.sentence, kind="stable")))
+    order = np.argsort(nbest.sentence, kind="stable")
+    return concatenate(map(nbest.take, np.array_split(order, 1 + len(order) // _PIECE)))
 
 
 def concatenate(parts: Iterable[NBest]) -> NBest:

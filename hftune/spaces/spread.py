@@ -6,6 +6,7 @@ from hftune.arrays import Floats, Ids, Ints
 from hftune.kernel import kernel
 from hftune.spaces.sparse import SparseRows
 
+_LARGE = 1 << 26  # values; with more, a median is that of the feature's first sentences
 _ROUNDING = 1e-12  # smaller relative differences are no variation
 
 
@@ -16,14 +17,16 @@ def variation(rows: SparseRows, first_row: Ints, size: int) -> tuple[Floats, Int
     and ½ for an indicator however rarely it fires, where σ would inflate the rare ones. The result is the median over
     the sentences in which the feature varies, so that a stray -1e30 doesn't silence it.
     """
-    ids, values = np.empty(len(rows.ids), np.int32), np.empty(len(rows.ids))
-    n = _sentence_spreads(*rows, first_row, size, ids, values)
+    most = len(first_row) if len(rows.ids) < _LARGE else max(5, _LARGE // 8 // size)
+    room = min(len(rows.ids), most * size)
+    ids, values, sentences = np.empty(room, np.int32), np.empty(room), np.zeros(size, np.int64)
+    n = _sentence_spreads(*rows, first_row, most, sentences, ids, values)
     ids, values = ids[:n], values[:n]
     ordered = values[np.lexsort((values, ids))]
     counts = np.bincount(ids, minlength=size)
     result = np.zeros(size)
     result[counts > 0] = ordered[(np.cumsum(counts) - 1 - counts // 2)[counts > 0]]
-    return result, counts
+    return result, sentences
 
 
 def score_spread(scores: Floats, first_row: Ints) -> float:
@@ -33,8 +36,9 @@ def score_spread(scores: Floats, first_row: Ints) -> float:
 
 @kernel
 def _sentence_spreads(
-    first: Ints, ids: Ids, values: Floats, first_row: Ints, size: int, out_ids: Ids, out: Floats
+    first: Ints, ids: Ids, values: Floats, first_row: Ints, most: int, sentences: Ints, out_ids: Ids, out: Floats
 ) -> int:
+    size = len(sentences)
     listed, mean, absolute, squared = np.zeros(size), np.zeros(size), np.zeros(size), np.zeros(size)
     n = 0
     for s in range(len(first_row) - 1):
@@ -54,7 +58,9 @@ def _sentence_spreads(
                 absolute[j] += zeros * abs(mean[j])
                 squared[j] += zeros * mean[j] * mean[j]
                 if squared[j] > _ROUNDING * abs(mean[j]) * absolute[j]:
-                    out_ids[n], out[n] = j, squared[j] / absolute[j]
-                    n += 1
+                    sentences[j] += 1
+                    if sentences[j] <= most:
+                        out_ids[n], out[n] = j, squared[j] / absolute[j]
+                        n += 1
                 listed[j] = mean[j] = absolute[j] = squared[j] = 0.0
     return n

@@ -32,6 +32,8 @@ class Flat(Format):
 
     def _record(self, path: str, number: int, line: str, names: list[str]) -> Record:
         text, *values = line.rstrip().rsplit("\t", len(names))
+        if not names and _names(line):
+            raise InputError(path, "this line ends in a score, unlike the first; give every line one", number)
         values = [""] * (len(names) - len(values)) + values
         features = {name: parse_value(value, name, path, number) for name, value in zip(names, values, strict=True)}
         return Record(number, (number - 1) // self._k, text.strip(), features, line)

@@ -99,7 +99,7 @@ class JsonLines(Format):
             self._parallel = [name for name in lists if [_size(whole.get(name)) for whole in full] == sizes]
             self._parallel += [name for name in lists if name not in self._parallel and plain(name) == "scores"]
         rows = [row for line, whole in sample for row in self._rows(whole, path, line)]
-        members = list(rows[0] if rows else first)
+        members = list(dict.fromkeys(name for row in rows or [first] for name in row))
         self._text = self._list if self._parallel else find_field("text", members, given, path, line)
         self.missing_texts = "" if self._text else "name their member with --field text=NAME"
         numbers = Numbers(rows, (self._id, self._text, self._ref), given, path, line)

@@ -122,10 +122,20 @@ class WeightVector:
     def _keys(self, name: str, positions: range) -> list[str]:
         """A name's entry, or else those of its components `Name_1`, `Name_2`, ..., which may count from 0."""
         entries = self._weights.entries
+        if self._names.is_complete and name not in entries and (alike := self._in_other_case(name)):
+            return alike
         if name in entries or len(positions) == 1:
             return [name] if name in entries else []
         first = 0 if f"{name}_0" in entries else 1
         return list(itertools.takewhile(entries.__contains__, (f"{name}_{i}" for i in itertools.count(first))))
+
+    def _in_other_case(self, name: str) -> list[str]:
+        """A table's header may be retyped. Among a decoder's sparse features, letter case tells words apart."""
+        keys, names = (
+            [one for one in some if one.casefold() == name.casefold()]
+            for some in (self._weights.entries, dict(self._names.groups))
+        )
+        return keys if len(keys) == len(names) == 1 else []
 
     def _part_of(self, name: str) -> tuple[str, int] | None:
         """The other way round: the entry with several values of which `Name_2` is one, and its index there."""
