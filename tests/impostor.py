@@ -62,7 +62,8 @@ def moses():
 
 def cdec():
     parser = argparse.ArgumentParser()
-    parser.add_argument("--weights")
+    for option in "--weights", "-c", "--density_prune":
+        parser.add_argument(option)
     parser.add_argument("--k_best", type=int)
     for option in "--unique_k_best", "--mr_mira_compat", "--show_cfg_search_space":
         parser.add_argument(option, action="store_true")

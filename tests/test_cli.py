@@ -258,7 +258,7 @@ def test_bad_configs_are_named(cli, files, text, parts):
 
 def test_the_benchmark_prints_a_row_for_a_learner(files):
     files(**{f"{split}.{kind}": text for split in ("tune", "test") for kind, text in [("nbest", NBEST), ("ref", REF)]})
-    command = [sys.executable, ROOT / "scripts" / "benchmark", ".", "--algo", "sgd", "--seeds", "1"]
+    command = [sys.executable, ROOT / "scripts" / "benchmark.py", ".", "--algo", "sgd", "--seeds", "1"]
     assert "| sgd | 100.00 | 100.00 (100.00) |" in subprocess.run(command, capture_output=True, text=True).stdout
 
 
@@ -267,3 +267,20 @@ def test_cross_validation_scores_unseen_sentences():
     command = [sys.executable, ROOT / "scripts" / "cross_validate.py", config, "algo=sgd", "--repeats=1"]
     held_out = float(subprocess.run(command, capture_output=True, text=True).stdout.split()[0])
     assert 46.03 < held_out < hftune.tune(config=config, algo="sgd").after
+
+
+@pytest.mark.parametrize(
+    ("words", "offer"), [("tune --algo ran", "plain,ranksvm"), ("rerank -w t", "file,t"), ("ev", "eval")]
+)
+def test_shell_completion(words, offer):
+    asked = {
+        "_HFTUNE_COMPLETE": "bash_complete",
+        "COMP_WORDS": f"hftune {words}",
+        "COMP_CWORD": str(len(words.split())),
+    }
+    assert offer in subprocess.check_output([sys.executable, "-m", "hftune"], env=os.environ | asked, text=True)
+
+
+@pytest.mark.parametrize("command", ["", "tune", "rerank", "eval", "decode-nbest", "mert-moses"])
+def test_each_help_has_an_example(cli, command):
+    assert f"  hftune {command}" in cli(f"{command} --help").out.partition("Example")[2]

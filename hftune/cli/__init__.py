@@ -29,6 +29,9 @@ def hftune() -> None:
 
 for command in (tune_command, rerank_command, eval_command, decode_nbest_command, mert_moses_command):
     hftune.add_command(command)
+    for parameter in command.params:  # so that shells complete their names
+        if isinstance(parameter, click.Argument) or (parameter.metavar or "").startswith(("FILE", "PATH", "DIR")):
+            parameter.type = click.Path(readable=False)
 
 
 def run(args: list[str] | None = None) -> int:

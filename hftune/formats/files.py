@@ -16,6 +16,7 @@ from hftune.errors import InputError
 FilePath = str | os.PathLike[str]
 
 MAX_LINE_BYTES = 16 << 20
+MAX_WHOLE_BYTES = 1 << 30  # of references, weights and whatever else is held as one text
 _CHUNK_BYTES = 1 << 20
 
 
@@ -95,7 +96,12 @@ def numbered_lines(chunks: Iterable[Chunk]) -> Iterator[tuple[int, str]]:
 
 
 def read_text(path: FilePath) -> str:
-    return "".join(chunk.data.decode() for chunk in read_chunks(path))
+    whole = bytearray()
+    for chunk in read_chunks(path):
+        whole += chunk.data
+        if len(whole) > MAX_WHOLE_BYTES:
+            raise InputError(display(path), f"the text is larger than {MAX_WHOLE_BYTES >> 20:,} MiB; split the data")
+    return whole.decode()
 
 
 def read_lines(path: FilePath) -> list[str]:

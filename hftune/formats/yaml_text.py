@@ -4,15 +4,36 @@ import yaml
 
 from hftune.errors import InputError
 
+_MAX_DEPTH, _MAX_ALIASES = 20, 100
+
+
+class _Composer(yaml.SafeLoader):
+    def __init__(self, source: str, text: str) -> None:
+        super().__init__(text)
+        self._source, self._depth, self._aliases = source, 0, 0
+
+    def compose_node(self, parent: yaml.Node | None, index: yaml.Node | int | None) -> yaml.Node:
+        self._depth, self._aliases = self._depth + 1, self._aliases + self.check_event(yaml.AliasEvent)
+        if self._depth > _MAX_DEPTH or self._aliases > _MAX_ALIASES:
+            found = (
+                f"is nested more than {_MAX_DEPTH} deep"
+                if self._depth > _MAX_DEPTH
+                else f"has more than {_MAX_ALIASES} aliases"
+            )
+            raise InputError(self._source, f"the YAML {found}; write plain keys and values", self.line + 1)
+        node = super().compose_node(parent, index)
+        self._depth -= 1
+        return node
+
 
 def compose_mapping(source: str, text: str) -> list[tuple[str, yaml.Node, int]]:
     """Each key of the document, with its value and line."""
     try:
-        root = yaml.compose(text, yaml.SafeLoader)
+        root = _Composer(source, text).get_single_node()
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else None
         raise InputError(source, f"this is not YAML: {error.problem}; check the quotes and indentation", line) from None
-    except (yaml.YAMLError, RecursionError):
+    except yaml.YAMLError:
         raise InputError(source, "this is not YAML; write lines of `key: value`") from None
     return [] if root is None else mapping_items(source, root)
 

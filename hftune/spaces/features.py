@@ -4,6 +4,10 @@ import re
 from dataclasses import dataclass, field
 from typing import Literal
 
+from hftune.errors import InputError
+
+MAX_FEATURES = 20_000_000
+
 # How lists write their features: `Name= v v`, `name=v`, or `v v v`.
 Notation = Literal["moses", "cdec", "unnamed"]
 
@@ -29,6 +33,8 @@ class FeatureNames:
     is_complete: bool = False  # whether a feature that isn't named is missing, and not just 0 or the decoder's own
 
     def add(self, name: str, width: int) -> None:
+        if self.size + width > MAX_FEATURES:
+            raise InputError("features", f"there are more than {MAX_FEATURES:,} features; drop the rare ones")
         self.groups.append((name, range(self.size, self.size + width)))
         self.size += width
 

@@ -1,4 +1,3 @@
-#!/usr/bin/env python3
 """Time, peak memory and held-out score of each learner, as a Markdown table.
 
 The folder holds tune*.nbest*, tune.ref*, test*.nbest*, test.ref*, and moses.ini or start.weights if there are starting
@@ -23,6 +22,12 @@ from hftune.learners import ALGORITHMS
 HFTUNE = [sys.executable, "-m", "hftune"]
 
 
+class Cost(NamedTuple):
+    wall: float
+    cpu: float
+    megabytes: float
+
+
 class Run(NamedTuple):
     wall: float
     cpu: float
@@ -45,17 +50,16 @@ def score(data: list[str], weights: Path | None) -> float:
     return float(json.loads(subprocess.run(command, check=True, capture_output=True).stdout)["score"])
 
 
-def cost(command: list[str]) -> tuple[float, float, float]:
-    """Wall seconds, CPU seconds and peak megabytes."""
+def cost(command: list[str]) -> Cost:
     started = time.perf_counter()
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True) as process:
         assert process.stderr
         log = process.stderr.read()
         _, status, usage = os.wait4(process.pid, 0)
     if status:
         sys.exit(log)
     peak_bytes = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-    return time.perf_counter() - started, usage.ru_utime + usage.ru_stime, peak_bytes / 1e6
+    return Cost(time.perf_counter() - started, usage.ru_utime + usage.ru_stime, peak_bytes / 1e6)
 
 
 def row(name: str, runs: list[Run]) -> str:
