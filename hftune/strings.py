@@ -156,22 +156,30 @@ def mix(h: np.uint64) -> np.uint64:
 
 
 @kernel
+def _equals(data: Bytes, start: int, length: int, known: Bytes, begin: int, end: int) -> bool:
+    k = 0
+    if end - begin == length:
+        while k < length and known[np.uint64(begin + k)] == data[np.uint64(start + k)]:
+            k += 1
+    return k == length == end - begin
+
+
+@kernel
 def _intern(
     data: Bytes, starts: Ints, ends: Ints, ids: Ids, slots: Ids, first: Ints, known: Bytes, size: int
 ) -> tuple[int, int]:
     """Fill `ids` until the table is full. Returns the number of strings done, and the table's size."""
-    mask = len(slots) - 1
+    mask, guess = len(slots) - 1, 0
     for i in range(len(starts)):
         start, length = starts[i], ends[i] - starts[i]
+        # Lines repeat their feature names in order, so the next number is worth a try before hashing.
+        if guess < size and _equals(data, start, length, known, first[guess], first[guess + 1]):
+            ids[i], guess = guess, guess + 1
+            continue
         slot = np.int64(mix(hash_bytes(data, start, ends[i]))) & mask
         while slots[slot] >= 0:
-            other = first[slots[slot]]
-            if first[slots[slot] + 1] - other == length:
-                k = 0
-                while k < length and known[np.uint64(other + k)] == data[np.uint64(start + k)]:
-                    k += 1
-                if k == length:
-                    break
+            if _equals(data, start, length, known, first[slots[slot]], first[slots[slot] + 1]):
+                break
             slot = (slot + 1) & mask
         if slots[slot] < 0:
             if size + 1 == len(first) or first[size] + length > len(known):
@@ -181,5 +189,5 @@ def _intern(
             first[size + 1] = first[size] + length
             slots[slot] = size
             size += 1
-        ids[i] = slots[slot]
+        ids[i], guess = slots[slot], slots[slot] + 1
     return len(starts), size

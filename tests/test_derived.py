@@ -18,7 +18,7 @@ def test_the_values(files):
         lists=LISTS,
         more="1 ||| c ||| TM= 1 1 x_3= 7\n",
         lm="-3\n\n-1\r\npass\n",
-        lm2="out\tSegment 0\tscore: 2\nout\tscore: 2",
+        lm2="out\tSegment 0\tscore: 2\nout\tscore: 2\nPredictions saved in: o.json.",
     )
     derive = ["words", "Chars", "TM/words", "lm/chars", "x_1/words"]
     parts = [part for part, _ in list_reader(hftune.Lists(["lists", "more"], column={"lm": "lm*"}, derive=derive))]
@@ -95,6 +95,11 @@ def test_a_config_has_columns_relative_to_it(files):
 def test_mistakes(cli, files, flags, parts):
     files(lists=NBEST, ref=REF, qe="1\n" * 4, short="1\n" * 3, long="1\n" * 5, plain="LM 1\nqe 1", numbers="1 1 1 1")
     assert cli(f"tune --nbest lists --ref ref {flags}").fails_with(*parts)
+
+
+def test_comets_scores_for_several_files_are_refused(cli, files):
+    files(lists=NBEST, qe="".join(f"{name}\tSegment {i}\tscore: 1\n" for i in (0, 1) for name in "ab"))
+    assert cli("tune --nbest lists --column qe=qe --metric max=qe").fails_with("qe:2", "one at a time")
 
 
 def test_forests_and_decoders_cannot_have_them(cli, files):

@@ -131,7 +131,7 @@ def test_a_folder_is_never_written_over(cli, files):
 
 
 FAIRSEQ = """\
-2024-01-01 | INFO | fairseq_cli.generate | loading model(s)
+2024-01-01 12:34:56 | INFO | fairseq_cli.generate | loading model(s)
 S-1\tzwei ziegen
 T-1\ttwo goats
 H-1\t-0.5\tto go@@ ats
@@ -156,6 +156,15 @@ def test_fairseq_brings_its_references(cli, files):
     lines = FAIRSEQ.splitlines()
     assert cli("rerank -w w log -k 1").out.splitlines() == [*map(str.strip, lines[9:14]), *lines[1:3], *lines[6:9]]
     assert cli("rerank -w w cut").fails_with("cut:12", "no P- line")
+
+
+def test_sockeye_with_a_blank_source(cli, files):
+    blank = {"score": float("-inf"), "sentence_id": 1, "translation": ""}
+    full = {"sentence_id": 2, "score": 0.2, "translation": "a", "scores": [[0.2], [0.4]], "translations": ["a", "b"]}
+    files(lists=json_lines([blank, full]), w="scores 1")
+    assert cli("rerank -w w lists").out == "\nb\n"
+    best = full | {"score": 0.4, "translation": "b", "scores": [[0.4]], "translations": ["b"], "hftune_score": [0.4]}
+    assert list(map(json.loads, cli("rerank -w w lists -k 1").out.splitlines())) == [blank, best]
 
 
 def test_ranking_files_tune_on_their_labels(cli, files):

@@ -2,22 +2,31 @@
 
 from typing import ClassVar, Literal
 
-from hftune.learners.learner import Decay, Positive
+from hftune.learners.learner import Decay, Positive, Task
 from hftune.learners.online import OnlineLearner, State
 from hftune.metrics.metric import Gain, Metric
 from hftune.spaces.space import FEAR, HOPE, ONE_BEST, SearchSpace
+
+_C = 0.03
 
 
 class BatchMira(OnlineLearner, frozen=True, kw_only=True):
     default_epochs: ClassVar[int] = 20
 
-    c: Positive = 0.03
+    c: Positive | None = None
     decay: Decay = 0.999
     background: Literal["hope", "model"] = "hope"
 
     @property
     def step_size(self) -> float:
-        return self.c
+        return self.c or _C
+
+    def begin(self, task: Task) -> State:
+        """Only the few steps keep it from overfitting, so by default more epochs take smaller ones."""
+        state = super().begin(task)
+        if not self.c and task.epochs and task.epochs > self.default_epochs:
+            state.gamma = state.gamma * self.default_epochs / task.epochs
+        return state
 
     def new_gain(self, metric: Metric) -> Gain:
         return metric.gain("background", self.decay)
@@ -31,6 +40,6 @@ class BatchMira(OnlineLearner, frozen=True, kw_only=True):
         violation = hope.gain - fear.gain - delta.dot(weights.w)
         norm = delta.inner(delta, state.gamma)
         if violation > 0 and norm > 0:
-            weights.add(min(self.c, violation / norm), state.gamma, delta)
+            weights.add(min(self.step_size, violation / norm), state.gamma, delta)
             state.end_step()  # the mean is over updates, not visits
         state.gain.observe((one_best[0] if one_best else hope).stats)

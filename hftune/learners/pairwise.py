@@ -20,6 +20,7 @@ from hftune.spaces.space import Listed
 Loss = Callable[[Floats], tuple[Floats, Floats]]  # of each margin, its loss and slope
 
 _Count = Annotated[int, Meta(ge=1, le=1_000_000)]
+_REPEATS = 4  # room for pairs that are drawn more than once
 _LARGEST = 1e6  # a stray difference of more spreads than this would drown all the others in rounding
 
 
@@ -71,17 +72,20 @@ class PairwiseLearner(Struct, frozen=True, kw_only=True):
         chosen = []
         for start, end in lists.first_row[np.add.outer(lists.sentences, [0, 1])].tolist():
             rows, n = start + np.lexsort((mix[start:end], gains[start:end])), end - start
+            own = gains[rows]
             if n * n <= 2 * self.samples:
-                q, p = np.triu_indices(n, 1)
+                one, other = np.take(np.triu_indices(n, 1), task.rng.permutation(n * (n - 1) // 2), axis=1)
             else:
                 one, other = task.rng.integers(n, size=(2, self.samples))
-                p, q = np.divmod(np.unique(np.maximum(one, other) * n + np.minimum(one, other)), n)
-            order = task.rng.permutation(len(p))
-            p, q = rows[p[order]], rows[q[order]]
-            difference = gains[p] - gains[q]
-            largest = np.argsort(-difference, kind="stable")[: self.pairs]
+            difference = abs(own[one] - own[other])
+            if len(difference) > (most := _REPEATS * self.pairs):
+                order = np.sort(np.argpartition(-difference, most)[:most])
+                one, other, difference = one[order], other[order], difference[order]
+            p, q = np.maximum(one, other), np.minimum(one, other)
+            distinct = np.sort(np.unique(p * n + q, return_index=True)[1])
+            largest = distinct[np.argsort(-difference[distinct], kind="stable")[: self.pairs]]
             largest = largest[(difference[largest] > 0) & (difference[largest] >= least)]
-            chosen.append((p[largest], q[largest]))
+            chosen.append((rows[p[largest]], rows[q[largest]]))
         better, worse = map(np.concatenate, zip(*chosen, strict=True))
         return better, worse
 

@@ -21,7 +21,8 @@ from hftune.spaces.features import DERIVED, short_name
 from hftune.spaces.nbest import NBest
 
 _LENGTHS = ("words", "chars")
-_COMET = re.compile(r".*\tSegment [0-9]+\tscore:(.*)|.*\t(score):.*")  # comet-score's lines, the last for the system
+_COMET = re.compile(r"(.*)\tSegment [0-9]+\tscore:([^\t]*).*")  # as comet-score prints them, and then the rest
+_AFTER_COMET = re.compile(r".*\tscore:|Predictions saved in: |CacheInfo\(")
 
 
 class _Column:
@@ -45,13 +46,18 @@ class _Column:
     @staticmethod
     def _read(name: str, files: Sequence[str]) -> Iterator[float]:
         for file in files:
+            systems: set[str] = set()
             for line, text in numbered_lines(read_chunks(file)):
-                comet = _COMET.fullmatch(text)
-                if not comet and len(text.split()) > 1 and not looks_like_number(text):
+                if comet := _COMET.fullmatch(text):
+                    systems, text = systems | {comet[1]}, comet[2]
+                    if len(systems) > 1:
+                        raise InputError(file, "the scores of several files take turns; score one at a time", line)
+                elif not text or (systems and _AFTER_COMET.match(text)):
+                    continue
+                elif len(text.split()) > 1 and not looks_like_number(text):
                     remedy = "write one number on each line, or put a table with keys into the lists' folder"
                     raise InputError(file, f"{quoted(text)} is no score; {remedy}", line)
-                if text and not (comet and comet[2]):
-                    yield parse_value(comet[1] if comet else text, name, file, line)
+                yield parse_value(text, name, file, line)
 
 
 class Derived:

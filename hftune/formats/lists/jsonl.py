@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import math
 import re
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
@@ -65,6 +66,8 @@ class JsonLines(Format):
         for position, (line, whole) in enumerate(itertools.chain(sample, objects)):
             key = as_text(whole.get(self._id), self._id, path, line) if self._id else position
             references = references_in(whole, self._ref, path, line)
+            if self._list and _is_blank(whole):
+                yield Record(line, key, "", {}, _Raw(whole, {}), references)
             for row in self._rows(whole, path, line):
                 text = as_text(row.get(self._text), self._text, path, line) if self._text else _dumped(row)
                 yield Record(line, key, text, numbers.of(row, path, line), _Raw(whole, row), references)
@@ -74,15 +77,17 @@ class JsonLines(Format):
             whole, rows = ranked[0][1].whole, [raw.row | {TOTAL: total} for total, raw in ranked]
             if not self._list:
                 yield from map(_dumped, rows)
+            elif _is_blank(whole):
+                yield _dumped(whole)
             elif self._parallel:
                 lists = {name: [row[name] for row in rows] for name in (*self._parallel, TOTAL)}
-                best = {one: lists[many][0] for one, many in _BEST.items() if one in whole and many in lists}
+                best = {one: _first(lists[many]) for one, many in _BEST.items() if one in whole and many in lists}
                 yield _dumped(whole | lists | best)
             else:
                 yield _dumped(whole | {self._list: rows})
 
     def _survey(self, path: str, sample: list[tuple[int, dict[str, Any]]]) -> Numbers:
-        (line, first), given = sample[0], self._given
+        given, (line, first) = self._given, next((one for one in sample if not _is_blank(one[1])), sample[0])
         self._id, self._ref = (find_field(role, list(first), given, path, line) for role in ("id", "ref"))
         lists = [name for name, value in first.items() if isinstance(value, list) and name != self._ref]
         named = (name for name in lists if name == given.text or plain(name) in _LISTS.split())
@@ -109,6 +114,8 @@ class JsonLines(Format):
     def _rows(self, whole: dict[str, Any], path: str, line: int) -> list[dict[str, Any]]:
         if not self._list:
             return [whole]
+        if _is_blank(whole):
+            return []
         items = whole.get(self._list)
         if not isinstance(items, list) or not (self._parallel or all(isinstance(item, dict) for item in items)):
             raise InputError(path, f"{self._list} is no list of candidates; write each line like the first", line)
@@ -117,6 +124,15 @@ class JsonLines(Format):
         if self._parallel:
             return [{name: whole[name][i] for name in self._parallel} for i in range(len(items))]
         return items
+
+
+def _is_blank(whole: Row) -> bool:
+    """For a blank source, Sockeye writes no lists."""
+    return whole.get("translation") == "" and "sentence_id" in whole and whole.get("score") == -math.inf
+
+
+def _first(value: object) -> object:
+    return _first(value[0]) if isinstance(value, list) and value else value
 
 
 def _size(value: object) -> int | None:

@@ -8,7 +8,7 @@ from hftune.formats.files import Chunk, numbered_lines
 from hftune.formats.lists.records import Format, Record
 from hftune.formats.values import parse_value
 
-BEGINNING = re.compile(rb"(?i)(#.*\n\s*)*+[-+0-9.e]+[ \t]+(qid:|[0-9]+:[-+.0-9])")
+BEGINNING = re.compile(rb"(?i)(#.*\n\s*)*+[-+0-9.e]+[ \t]+(qid:|[0-9]+:[-+.0-9e]+(?!\S))")
 _LABEL = "label"
 
 
