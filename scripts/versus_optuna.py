@@ -22,7 +22,7 @@ from hftune.formats.nbest import read_nbest
 from hftune.formats.weights.vector import WeightVector
 from hftune.settings import make_config, read_settings
 
-_SYSTEMS = ("--algo batch-mira", "--algo mira", "--algo mert --set mert.restarts=0", "--algo mert")
+_SYSTEMS = ("--algo expected", *(f"--algo mert --set mert.restarts={n}" for n in (0, 4, 20)))
 
 
 def main() -> None:

@@ -4,7 +4,8 @@
     python scripts/versus_peers.py FOLDER --cdec BIN
 
 For Moses, FOLDER is as for benchmark.py, with a moses.ini and tokenised text, and BIN has extractor, mert, kbmira and
-pro. Their times include extractor's. That of pro covers only drawing its pairs, as their classifier is another program.
+pro. Their times include extractor's. That of pro covers only drawing its pairs, for which scikit-learn's logistic
+regression then stands in for MegaM.
 
 For cdec, FOLDER has start.weights, the forests as text in test/, and test.forests: the input with which cdec reads its
 own binary copies, a line such as `<seg id="0">::forest:: test.bin/0.bin.gz</seg>` for each.
@@ -56,13 +57,27 @@ def moses(programs: Path, folder: Path, lists: Path, algos: list[str], seed: int
         cost([*command, "--epochs=1", "--set=mert.restarts=0"])  # compiles the kernels
         ours = cost([*command, _SAME_WORK[algo]])
         theirs = together([*extraction, cost([f"{programs}/{peers[algo][0]}", *peers[algo][1:], "-r", str(seed)])])
-        if algo != "pro":
-            lines = Path("weights.txt" if algo == "mert" else "kbmira.out").read_text().splitlines()
-            values = lines[0].split() if algo == "mert" else [line.split()[1] for line in lines]
-            named = [f"{name}= {value}" for (name, _), value in zip(dense, values, strict=False)]
-            Path("theirs").write_text("\n".join([*named, *lines[len(dense) :]]))
-        results = ["ours.ini"] if algo == "pro" else ["ours.ini", "theirs"]
-        yield row(f"`{algo}`", ours, theirs, " / ".join(f"{score(test, Path(one)):.2f}" for one in results))
+        values, sparse = _result(algo, len(dense))
+        named = [f"{name}= {value}" for (name, _), value in zip(dense, values, strict=True)]
+        Path("theirs").write_text("\n".join([*named, *sparse]))
+        yield row(f"`{algo}`", ours, theirs, " / ".join(f"{score(test, Path(w)):.2f}" for w in ("ours.ini", "theirs")))
+
+
+def _result(algo: str, width: int) -> tuple[list[str], list[str]]:
+    """The dense values, and the lines for sparse features."""
+    if algo == "mert":
+        return Path("weights.txt").read_text().split(), []
+    if algo == "batch-mira":
+        lines = Path("kbmira.out").read_text().splitlines()
+        return [line.split()[1] for line in lines[:width]], lines[width:]
+    from sklearn.feature_extraction import DictVectorizer
+    from sklearn.linear_model import LogisticRegression
+
+    rows, vectorizer = [line.split() for line in Path("pro.out").read_text().splitlines()], DictVectorizer()
+    x = vectorizer.fit_transform(dict(zip(row[1::2], map(float, row[2::2]), strict=True)) for row in rows)
+    fitted = LogisticRegression(fit_intercept=False, max_iter=30).fit(x, [row[0] for row in rows])
+    weights = dict(zip(vectorizer.feature_names_, map(str, fitted.coef_[0]), strict=True))
+    return [weights.pop(f"F{i}", "0") for i in range(width)], [f"{name} {value}" for name, value in weights.items()]
 
 
 def cdec(programs: Path, folder: Path) -> Iterator[str]:
