@@ -47,6 +47,7 @@ class HeldOut(Struct, frozen=True, kw_only=True):
     input: str | None = None
     nbest: tuple[str, ...] = ()
     ref: tuple[str, ...] = ()
+    refit: bool | None = None
 
 
 class Config(Struct, frozen=True, kw_only=True, rename={"batch_mira": "batch-mira"}):
@@ -118,6 +119,11 @@ class Config(Struct, frozen=True, kw_only=True, rename={"batch_mira": "batch-mir
     @property
     def learners_in_use(self) -> tuple[str, ...]:
         return Auto._fields if self.algo == "auto" else (self.algo,)
+
+    @property
+    def refits(self) -> bool:
+        """Whether held-out lists join the tuning lists in the end."""
+        return self.algo == "auto" if self.held_out.refit is None else self.held_out.refit
 
     @property
     def has_kernel(self) -> bool:

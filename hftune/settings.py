@@ -139,7 +139,7 @@ def _converted(key: str, setting: Setting) -> object:
         )
     elif isinstance(value, str):
         value = value.strip().lower()
-        value = _WORDS.get(value, value) if _TYPES[key] is bool else value.replace("_", "-")
+        value = _WORDS.get(value, value) if _TYPES[key] in (bool, bool | None) else value.replace("_", "-")
     if key == "metric":
         return _metric(",".join(map(str, value)) if isinstance(value, list | tuple) else str(value), setting)
     try:

@@ -34,7 +34,7 @@ def edges(decoder, words):
 
 def moses():
     parser = argparse.ArgumentParser()
-    for option in "-config", "-input-file", "-v":
+    for option in "-config", "-input-file", "-v", "-threads":
         parser.add_argument(option)
     parser.add_argument("-show-weights", action="store_true")
     parser.add_argument("-n-best-list", nargs=3)

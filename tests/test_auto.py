@@ -98,6 +98,16 @@ def test_it_says_when_there_is_too_little_to_tell():
     assert "too little" not in hftune.tune(planted(0, 200), metric="max=reward").summary().lower()
 
 
+def test_the_gain_settles_ties_as_rerank_does():
+    rng = np.random.default_rng(0)
+    compiles = rng.random(480) < 0.6
+    h = np.column_stack([compiles, compiles & (rng.random(480) < 0.7)])
+    lists = hftune.NBest.from_arrays(np.arange(480) // 8, list(map(str, range(480))), h, ["compiles", "reward"])
+    result = hftune.tune(lists, metric="max=reward")
+    assert 0 < result.estimate.gain == pytest.approx(result.after - result.before)
+    assert result.trials[-1].held_out == pytest.approx([result.before])
+
+
 def test_lists_without_room_are_named():
     lists = hftune.NBest.from_arrays([0, 0], ["a b c d", "a"], [[1.0], [0.0]], ["lm"])
     assert "next to no room" in hftune.tune(lists, [["a b c d"]], {"lm": 1}).summary()
@@ -149,6 +159,7 @@ def test_a_held_out_set_chooses_and_is_then_tuned_on(files):
     assert named.estimate.gain == pytest.approx(after - before, abs=0.05)
 
     auto = hftune.tune(config=CONFIG, held_out=held_out, output="w")
+    assert hftune.tune(config=CONFIG, held_out=held_out, **auto.choice).weights == auto.weights
     assert (auto.estimate.folds, auto.estimate.sentences, auto.n_sentences) == (1, 200, 200)
     assert hftune.evaluate_nbest(held_out["nbest"], "w", **scoring)[0].score > after + 1
     tuned = hftune.evaluate_nbest(SAMPLE / "tune.nbest.gz", "w", ref=SAMPLE / "tune.ref*", tokenize="none")
@@ -158,6 +169,9 @@ def test_a_held_out_set_chooses_and_is_then_tuned_on(files):
 def test_held_out_lists_must_have_the_same_features(cli, files):
     files(other="0 ||| a ||| LM0= 1\n", ref="a\n")
     assert cli("tune --set held_out.nbest=other --set held_out.ref=ref", CONFIG).fails_with("other", "same features")
+    assert cli("tune --set held_out.nbest=other", CONFIG).fails_with("held_out.ref")
+    own = f"held_out.nbest={SAMPLE}/tune.nbest.gz", "--set", f"held_out.ref={SAMPLE}/tune.ref"
+    assert cli("tune", CONFIG, "--set", *own).fails_with("the tuning lists")
 
 
 def test_the_loop_keeps_its_choice_and_writes_a_report(files):

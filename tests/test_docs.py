@@ -80,4 +80,4 @@ def test_the_commands_run(files, page):
     environment = os.environ | {"PATH": f"{Path('bin').absolute()}:{Path(sys.executable).parent}:{os.environ['PATH']}"}
     for command in commands(page):
         done = subprocess.run(["sh", "-ec", command], env=environment, capture_output=True, text=True)
-        assert done.returncode == 0, (command, done.stderr)
+        assert (done.returncode, "Usage:" in done.stdout) == (0, False), (command, done.stderr)

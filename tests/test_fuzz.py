@@ -68,9 +68,9 @@ LISTS = [f"{TUNE} --nbest x --ref keyed --metric wer --derive chars", "rerank -w
 KINDS = {
     "moses": (NBEST, [f"{TUNE} --nbest x --ref ref", "rerank -w w x -k 1"]),
     **{name: (text, LISTS) for name, text in FORMATS.items() if isinstance(text, str)},
-    "fairseq": (FAIRSEQ, [f"{TUNE} --nbest x", "rerank -w score x --all"]),
+    "fairseq": (FAIRSEQ, ["tune --report r --nbest x", "rerank -w score x --all"]),
     "svmlight": ("1 qid:1 1:0.5 2:1 # a\n0 qid:1 2:3\n", [f"{TUNE} --nbest x", "rerank -w one x --all"]),
-    "flat": ("a\t-1\nb\t-2\nc\t-1\nd\t-3\n", [f"{TUNE} --nbest x --per-sentence 2 --ref ref"]),
+    "flat": ("a\t-1\nb\t-2\nc\t-1\nd\t-3\n", ["tune --report r --nbest x --per-sentence 2 --ref ref"]),
     "kaldi text": (FORMATS["kaldi"]["text"], ["rerank -w am kaldi-text"]),
     "kaldi costs": (FORMATS["kaldi"]["am"], ["rerank -w am kaldi-am"]),
     "column": ("1\n-2.5\npass\n0\n", [f"{TUNE} --nbest lists --column c=x --metric max=c"]),

@@ -292,3 +292,7 @@ def test_lists_are_parsed_once_and_their_arrays_are_only_a_cache(monkeypatch):
     del parsed[:]
     assert hftune.tune(config="c.yaml").text() == expected
     assert [path.parent.name for path in parsed] == ["iteration-001", "iteration-003"]
+
+
+def test_mert_moses_hands_on_decoder_flags_that_hold_an_h(cli):
+    assert "command: c -threads 4" in cli("mert-moses a b c d --print-config --decoder-flags", "-threads 4").out

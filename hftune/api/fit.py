@@ -1,6 +1,7 @@
 """Training on a pool: with the configured learner, or with the one that `auto` chooses."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 from hftune.arrays import Floats
@@ -11,7 +12,7 @@ from hftune.tuning.auto import Auto, Selection, validate
 from hftune.tuning.progress import progress_bar
 from hftune.tuning.train import Schedule, train
 from hftune.tuning.units import Limits
-from hftune.tuning.validation import Fold
+from hftune.tuning.validation import Fold, Reranked
 
 
 class Problem(NamedTuple):
@@ -19,7 +20,7 @@ class Problem(NamedTuple):
     metric: Metric
     start: Floats
     limits: Limits
-    baseline: Floats  # the statistics of the outputs before tuning
+    reranked: Reranked
     folds: Sequence[Fold] | None  # None if nothing is to be held out
 
 
@@ -27,17 +28,20 @@ def fit(
     config: Config, problem: Problem, schedule: Schedule, earlier: Mapping[str, Any], rival: Floats | None = None
 ) -> tuple[Floats | None, Selection | None]:
     """The weights are None if they beat neither `rival` nor, for `auto`, the start on held-out sentences."""
-    pool, metric, start, limits, baseline, folds = problem
+    pool, metric, start, limits, reranked, folds = problem
     if folds is None:
         return train(config.learner, pool, metric, start, schedule, limits, rival), None
     task = schedule.task(pool, metric, schedule.units(pool, start, limits))
+    if config.held_out.nbest and not config.refits:
+        pool = pool.subset(folds[0].seen)
     if config.algo != "auto":
-        selection = validate(config.learner, {"algo": config.algo}, task, folds, baseline)
-        seen = pool.subset(folds[0].seen) if config.held_out.ref else pool
-        return train(config.learner, seen, metric, start, schedule, limits, rival), selection
+        selection = validate(config.learner, {"algo": config.algo}, task, folds, reranked)
+        return train(config.learner, pool, metric, start, schedule, limits, rival), selection
     with progress_bar(schedule.progress, desc="choosing", unit=" settings") as bar:
         auto = Auto(config.expected, config.sgd, config.mert)
-        choice, selection = auto.choose(task, folds, baseline, earlier, bar.update)
+        choice, selection = auto.choose(task, folds, reranked, earlier, bar.update)
+    if choice and config.held_out.nbest and config.refits:
+        selection = replace(selection, settings=selection.settings | {"held_out.refit": True})
     if not choice:
         return None, selection
     return train(choice.learner, pool, metric, start, schedule._replace(epochs=choice.epochs), limits, rival), selection

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+import numpy as np
 from msgspec import structs
 
 from hftune.api.inputs import list_reader, load_references
@@ -10,6 +11,7 @@ from hftune.config import Config
 from hftune.errors import InputError
 from hftune.formats.lists import ListReader
 from hftune.formats.weights.base import Weights
+from hftune.metrics.choice import needs_references
 from hftune.spaces.features import DERIVED
 from hftune.spaces.pooling import pooled
 
@@ -23,7 +25,12 @@ def held_out_reader(config: Config, data: MeasuredLists, init: Weights | None) -
 
 def joined(config: Config, data: MeasuredLists, reader: ListReader, init: Weights | None) -> MeasuredLists:
     """The tuning sentences and then the held-out ones, whose new features follow the others."""
-    (other,) = MeasuredLists.load(reader, load_references(config.held_out.ref, required=False), [config], init)
+    references = load_references(config.held_out.ref, required=False)
+    if not references and config.ref and needs_references(config.metric):
+        raise InputError("held_out", "its lists have no references; name them with held_out.ref")
+    (other,) = MeasuredLists.load(reader, references, [config], init)
+    if np.array_equal(other.table.features.values, data.table.features.values):
+        raise InputError(other.source, "these are the tuning lists; hold out other sentences")
     for name in data.names.universal - other.names.universal:
         raise InputError(other.source, f"{name} isn't here as in {data.source}; give lists with the same features")
     later = replace(other.table, sentence=other.table.sentence + data.sentences.size)

@@ -12,9 +12,9 @@ _NO_ROOM = 0.002  # of the metric's scale
 
 
 def remarks(
-    data: MeasuredLists | MeasuredForests, pool: TuningSet, w: Floats, before: Floats, oracle: Floats
+    data: MeasuredLists | MeasuredForests, pool: TuningSet, w: Floats | None, before: Floats, oracle: Floats
 ) -> list[str]:
-    """`before` and `oracle` are statistics for each sentence."""
+    """`before` and `oracle` are statistics for each sentence. `w` is None unless the learner leaves noise out."""
     labels, metric, found = data.names.labels(), data.metric, []
 
     def names(ids: Ints | list[int]) -> str:
@@ -25,7 +25,7 @@ def remarks(
     if constant := names(np.flatnonzero(pool.is_dense & (pool.feature_spreads() == 0))):
         found.append(f"Constant within each sentence, and so not tuned: {constant}")
     found += [f"Duplicates, which rank alike: {names(group)}" for group in pool.relations.duplicates()[:5]]
-    if noise := names([i for i in pool.relations.noise().tolist() if w[i] == 0]):
+    if noise := names([i for i in pool.relations.noise().tolist() if w is not None and w[i] == 0]):
         found.append(f"Left at 0, as they look like noise: {noise}")
     gain = metric.gain("sentence")
     if corpus_score(metric, oracle) - corpus_score(metric, before) < _NO_ROOM * metric.scale:

@@ -58,14 +58,17 @@ class _Page:
                     [x for x, _ in ladder], [t.tuning[0] for _, t in ladder], [t.held_out[0] for _, t in ladder]
                 )
                 charts.append(chart("expected", key.partition(".")[2], name, series, "log"))
-        for trial in (trial for trial in trials if trial.settings and (len(trial.tuning) > 1 or len(trials) == 2)):
+        for trial in (trial for trial in trials if len(trial.tuning) > 1):
             series = _pair(list(range(1, len(trial.tuning) + 1)), trial.tuning, trial.held_out)
             charts.append(chart(trial.settings["algo"], "epoch or restart", name, series, "whole"))
         explanation = "Where the tuning score rises and the held-out score doesn't, the learner is fitting noise."
         return Section("Learning curves", explanation, charts, [])
 
     def trials(self) -> Section:
-        rows, choice = [], {key: value for key, value in self._result.choice.items() if key != "epochs"}
+        rows, choice = (
+            [],
+            {key: value for key, value in self._result.choice.items() if key not in ("epochs", "held_out.refit")},
+        )
         for trial in self._result.trials:
             best = int(np.argmax(self._metric.sign * np.array(trial.smoothed))) if "epochs" in trial.settings else -1
             settings = trial.settings | ({"epochs": best + 1} if best >= 0 else {})
@@ -153,7 +156,7 @@ class _Page:
             hope, fear, best = ([int((stretch * x + mu * gains).argmax())] for mu in (1, -1, 0))
             series = [Series("", "candidate", x[dots], y[dots]), Series("1-best", "best", x[best], y[best])]
             series += [Series("hope", "hope", x[hope], y[hope]), Series("fear", "fear", x[fear], y[fear])]
-            title = f"Sentence {textwrap.shorten(self._ids()[s], 40)}, {why}"
+            title = f"{why.capitalize()}: sentence {textwrap.shorten(self._ids()[s], 40)}"
             yield chart(title, "model score", f"sentence {self._metric.name}", series)
 
     def _ids(self) -> Sequence[str]:

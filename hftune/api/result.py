@@ -143,7 +143,7 @@ def tune_result(
         choice=selection.settings if selection else {},
         estimate=selection.estimate if selection else None,
         trials=selection.trials if selection else [],
-        remarks=remarks(data, pool, w, data.reranked(start), oracles),
+        remarks=remarks(data, pool, w if algo == "expected" and improved else None, data.reranked(start), oracles),
         _w=w,
         _names=data.names,
         _init=init,

@@ -15,7 +15,7 @@ def summary(result: "TuneResult", seconds: float | None) -> list[str]:
 
     searched = f"{result.n_edges:,} edges" if result.n_edges else f"{result.n_candidates:,} candidates"
     searched += f" (tuned on the {result.k_best} best texts of each forest)" if result.k_best else ""
-    size = f"{result.n_sentences:,} sentences, {searched}, {result.n_features:,} features"
+    size = f"{_many(result.n_sentences, 'sentence')}, {searched}, {_many(result.n_features, 'feature')}"
     lines = [
         f"{result.algo}: {size}{'' if seconds is None else f', {seconds:.1f} s'}",
         f"{result.metric} on the tuning data{', as decoded' if result.loop else ''} ({result.signature})",
@@ -35,9 +35,11 @@ def summary(result: "TuneResult", seconds: float | None) -> list[str]:
             f"{result.metric} on {estimate.sentences:,} sentences {how}",
             f"{row('gain', estimate.gain, '+')}  ({interval})",
         ]
-        if not estimate.is_clear and result.improved:
+        if not result.improved:
+            lines.append("That is for the tuned weights, which were not kept.")
+        elif not estimate.is_clear:
             lines.append("That is too little data to tell whether these weights are better than the starting ones.")
-        elif low <= 0 < estimate.gain and result.improved:
+        elif low <= 0 < estimate.gain:
             lines.append("The weights are most likely better, but a test set as small as this may not show it.")
     elif result.choice:
         lines.append(f"Too little data to tell what new sentences will gain: that takes {FEWEST_SENTENCES} at least.")
@@ -49,3 +51,7 @@ def summary(result: "TuneResult", seconds: float | None) -> list[str]:
 def as_flags(settings: Mapping[str, Any]) -> str:
     shown = {key: f"{value:g}" if isinstance(value, float) else str(value).lower() for key, value in settings.items()}
     return " ".join(f"--set {key}={value}" if "." in key else f"--{key} {value}" for key, value in shown.items())
+
+
+def _many(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"

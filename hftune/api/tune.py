@@ -115,17 +115,16 @@ def _tune_once(
     if config.fixed and not init:
         log.warning("without --init, the fixed weights are 0")
     start = within(limits, start, data.names)
-    pool, schedule, baseline = everything.pool(start), config.schedule(progress), everything.reranked(start)
-    count = data.sentences.size
-    before = after = corpus_score(metric, baseline[:count])
+    pool, schedule, count = everything.pool(start), config.schedule(progress), data.sentences.size
+    before = after = corpus_score(metric, data.reranked(start))
     w = kernel = selection = None
     if config.has_kernel and isinstance(data, MeasuredLists):
         if kernel := config.ranksvm.kernel_model(schedule.task(pool, metric, schedule.units(pool, start)), data.names):
             after = corpus_score(metric, data.chosen(kernel.scores(data.table)))
     else:
         folds = make_folds(count) if config.algo == "auto" or config.report else None
-        folds = folds if everything is data else [Fold(np.arange(count), np.arange(count, len(baseline)))]
-        w, selection = fit(config, Problem(pool, metric, start, limits, baseline, folds), schedule, {})
+        folds = folds if everything is data else [Fold(np.arange(count), np.arange(count, len(pool.spaces)))]
+        w, selection = fit(config, Problem(pool, metric, start, limits, everything.reranked, folds), schedule, {})
         after = before if w is None else corpus_score(metric, data.reranked(w))
     improved = w is not None or kernel is not None
     if after < before and not pool.score_spread(start):

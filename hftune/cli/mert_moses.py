@@ -7,7 +7,8 @@ import click
 from hftune.cli.tune import tune_and_report
 
 
-@click.command("mert-moses", context_settings={"ignore_unknown_options": True})
+# Without -h, which click would find inside values such as `-threads 4`.
+@click.command("mert-moses", context_settings={"ignore_unknown_options": True, "help_option_names": ["--help"]})
 @click.argument("arguments", metavar="INPUT REFERENCES DECODER MOSES.INI [FLAGS]...", nargs=-1, type=click.UNPROCESSED)
 @click.option("--print-config", is_flag=True, help="Print the same run as a config for `hftune tune`, and stop.")
 def mert_moses_command(arguments: tuple[str, ...], print_config: bool) -> None:
@@ -22,6 +23,9 @@ def mert_moses_command(arguments: tuple[str, ...], print_config: bool) -> None:
     Example:
       hftune mert-moses tune.de tune.en bin/moses model/moses.ini --batch-mira --working-dir tuning
     """
+    if arguments == ("-h",):
+        click.echo(click.get_current_context().get_help())
+        return
     started = time.perf_counter()
     from hftune.api.mert_moses import as_yaml, translate
     from hftune.cli.options import configure, print_text

@@ -94,7 +94,8 @@ def slopes(metric: Metric, totals: Floats) -> tuple[Floats, Floats]:
     width, steps = totals.shape[1], 1e-5 * np.maximum(1e-9, abs(totals).max(axis=0))
     nearby = totals[:, None] + np.vstack([np.diag(steps), np.zeros(width)])
     scores = metric.scores(nearby.reshape(-1, width)).reshape(len(totals), -1)
-    return scores[:, -1], (scores[:, :-1] - scores[:, -1:]) / steps
+    # A step may make statistics that no text has, such as 4-grams without 3-grams.
+    return scores[:, -1], np.nan_to_num((scores[:, :-1] - scores[:, -1:]) / steps, posinf=0, neginf=0)
 
 
 def reported_score(metric: Metric, stats: Floats) -> float:

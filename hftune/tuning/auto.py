@@ -14,7 +14,6 @@ import msgspec
 import numpy as np
 from msgspec import Struct, structs
 
-from hftune.arrays import Floats
 from hftune.learners.expected import Expected
 from hftune.learners.learner import Learner, Task
 from hftune.learners.mert import MAX_FEATURES, Mert
@@ -22,7 +21,7 @@ from hftune.learners.sgd import Sgd
 from hftune.metrics.metric import as_reported, corpus_score
 from hftune.metrics.oracle import oracle_rows
 from hftune.tuning.train import best_so_far
-from hftune.tuning.validation import Estimate, Fold, Outcome, Validator
+from hftune.tuning.validation import Estimate, Fold, Outcome, Reranked, Validator
 
 Settings = dict[str, Any]  # by the keys of a config
 
@@ -68,7 +67,7 @@ class Auto(NamedTuple):
         self,
         task: Task,
         folds: Sequence[Fold],
-        baseline: Floats,
+        reranked: Reranked,
         earlier: Mapping[str, Any],
         tick: Callable[[], object],
     ) -> tuple[Choice | None, Selection]:
@@ -98,7 +97,7 @@ class Auto(NamedTuple):
 
         winner, outcome = contest.holder
         start = contest.record({}, [contest.validator.of_start()])[0]
-        estimate = contest.validator.estimate(outcome, baseline)
+        estimate = contest.validator.estimate(outcome, reranked)
         if task.start.any() and contest.validator.beats(start, outcome):
             return None, Selection({}, contest.trials, estimate)
         return winner, Selection(winner.settings(), contest.trials, estimate)
@@ -118,14 +117,14 @@ class Auto(NamedTuple):
         return choices[0]
 
 
-def validate(learner: Learner, settings: Settings, task: Task, folds: Sequence[Fold], baseline: Floats) -> Selection:
+def validate(learner: Learner, settings: Settings, task: Task, folds: Sequence[Fold], reranked: Reranked) -> Selection:
     """The same figures for a learner that the user chose."""
     if not folds:
         return Selection(settings, [], None)
     contest = _Contest(Validator(task, task.corpus.listed(task.start), folds), lambda: None)
     last = contest.record(settings, contest.validator.run(learner, learner.rounds(task)))[-1]
     contest.record({}, [contest.validator.of_start()])
-    return Selection(settings, contest.trials, contest.validator.estimate(last, baseline))
+    return Selection(settings, contest.trials, contest.validator.estimate(last, reranked))
 
 
 class _Contest:
@@ -167,7 +166,7 @@ class _Contest:
     def record(self, settings: Settings, outcomes: list[Outcome]) -> list[Outcome]:
         metric = self.validator.task.metric
         scores = [(one.tuning, corpus_score(metric, one.stats), self._score(one)) for one in outcomes]
-        self.trials.append(Trial(settings, *np.nan_to_num(as_reported(metric, np.array(scores))).T.tolist()))
+        self.trials.append(Trial(settings, *as_reported(metric, np.array(scores)).T.tolist()))
         self._tick()
         return outcomes
 

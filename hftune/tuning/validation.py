@@ -1,7 +1,7 @@
 """What a learner's weights are worth on sentences that it hasn't seen."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -14,6 +14,7 @@ from hftune.learners.online import OnlineLearner
 from hftune.metrics import significance
 from hftune.metrics.metric import Metric, corpus_score, slopes
 from hftune.spaces.space import Listed
+from hftune.spaces.spread import score_spread
 from hftune.tuning.train import best_so_far
 
 FEWEST_SENTENCES = 20
@@ -22,6 +23,9 @@ _RUN = 20  # neighbours stay in one fold, as they tend to share a document or a 
 _ENOUGH = 3000  # held-out sentences
 _SHARPNESS = 12.0  # the spread of model scores in a smoothed score
 _SAMPLES = 1000
+
+Reranked = Callable[[Floats], Floats]  # from weights to the statistics of what `rerank` prints
+_Judged = tuple[Floats, float, Floats, Floats]  # one fold's part of an `Outcome`
 
 
 class Fold(NamedTuple):
@@ -59,7 +63,7 @@ class Estimate:
     @property
     def is_clear(self) -> bool:
         """Whether the interval for an endless supply of new sentences leaves out 0."""
-        return abs(self.gain) > (self.interval[1] - self.gain) / 2**0.5
+        return self.sentences >= FEWEST_SENTENCES and abs(self.gain) > (self.interval[1] - self.gain) / 2**0.5
 
 
 class Validator:
@@ -72,22 +76,17 @@ class Validator:
     def run(self, learner: Learner, epochs: int | None = None) -> list[Outcome]:
         """After each round, the outcome of stopping there. The seed has no say, so that it can't sway a choice."""
 
-        def rounds(k: int) -> list[tuple[float, Floats, Floats, Floats]]:
+        def rounds(k: int) -> list[_Judged]:
             task = replace(self.task, corpus=self._parts[k][0], epochs=epochs, rng=np.random.default_rng(k), jobs=1)
-            found = [(score, w, *self._held_out(k, w)) for score, w in best_so_far(learner, task)]
-            return found or [(math.nan, task.start, *self._held_out(k, task.start))]
+            return [self._judge(k, w) for _, w in best_so_far(learner, task)] or [self._judge(k, task.start)]
 
         # Online learners spend their time in the interpreter, where threads only hinder each other.
         with ThreadPoolExecutor(1 if isinstance(learner, OnlineLearner) else self.task.jobs) as threads:
             by_fold = list(threads.map(rounds, range(len(self._folds))))
-        by_round = (zip(*folds, strict=True) for folds in zip(*by_fold, strict=False))
-        return [Outcome(list(w), float(np.mean(s)), np.vstack(hard), np.vstack(soft)) for s, w, hard, soft in by_round]
+        return list(map(_outcome, zip(*by_fold, strict=False)))
 
     def of_start(self) -> Outcome:
-        start, count = self.task.start, len(self._folds)
-        stats, smoothed = zip(*(self._held_out(k, start) for k in range(count)), strict=True)
-        tuning = np.mean([corpus_score(self.task.metric, seen.rank(start).best_stats()) for seen, _ in self._parts])
-        return Outcome([start] * count, float(tuning), np.vstack(stats), np.vstack(smoothed))
+        return _outcome([self._judge(k, self.task.start) for k in range(len(self._folds))])
 
     def beats(self, challenger: Outcome, holder: Outcome) -> bool:
         """By more than one standard error of the difference."""
@@ -98,16 +97,24 @@ class Validator:
             scores[0] - scores[1] > max(1e-9 * self.task.metric.scale, differences.std() * len(differences) ** 0.5)
         )
 
-    def estimate(self, outcome: Outcome, baseline: Floats) -> Estimate:
-        """On the task's own lists or forests. `baseline` has the statistics of every sentence before tuning."""
+    def estimate(self, outcome: Outcome, reranked: Reranked) -> Estimate:
+        """On the task's own lists or forests, and with ties settled as they will be in use."""
         pairs = zip(self._folds, outcome.weights, strict=True)
-        stats = np.vstack([self.task.corpus.subset(fold.unseen).rank(w).best_stats() for fold, w in pairs])
+        stats = np.vstack([reranked(w)[fold.unseen] for fold, w in pairs])
         unseen = np.concatenate([fold.unseen for fold in self._folds])
-        return _estimate(self.task.metric, stats, baseline[unseen], len(self._folds))
+        return _estimate(self.task.metric, stats, reranked(self.task.start)[unseen], len(self._folds))
 
-    def _held_out(self, k: int, w: Floats) -> tuple[Floats, Floats]:
-        unseen, spread = self._parts[k][1], self._lists.score_spread(w)
-        return unseen.rank(w).best_stats(), unseen.expectation(w * (_SHARPNESS / spread if spread else 0))[0]
+    def _judge(self, k: int, w: Floats) -> _Judged:
+        lists, (seen, unseen) = self._lists, self._folds[k]
+        scores = lists.table.features.dot(w)
+        stats, spread = lists.stats[lists.table.best_rows(scores)], score_spread(scores, lists.first_row)
+        smoothed = self._parts[k][1].expectation(w * (_SHARPNESS / spread if spread else 0))[0]
+        return w, corpus_score(self.task.metric, stats[seen]), stats[unseen], smoothed
+
+
+def _outcome(folds: Sequence[_Judged]) -> Outcome:
+    weights, tuning, stats, smoothed = zip(*folds, strict=True)
+    return Outcome(list(weights), float(np.mean(tuning)), np.vstack(stats), np.vstack(smoothed))
 
 
 def _estimate(metric: Metric, stats: Floats, baseline: Floats, folds: int) -> Estimate:
