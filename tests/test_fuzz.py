@@ -45,8 +45,10 @@ EDGES = [
 ]
 FORESTS = {
     "jsonl forest": json.dumps({"id": 0, "goal": 1, "edges": EDGES}) + "\n",
-    "cdec": "[X_0] ||| a ||| x ||| LM=1\n[X_0] ||| c ||| x ||| LM=2\n[S] ||| [X_0] b [X_0] ||| [1] y [2] ||| LM=-1 G=1\n",
-    "hypergraph": "# target ||| features ||| source-covered\n2 3\n1\n<s> ||| ||| 0\n2\n[0] a </s> ||| LM=1 ||| 1\n[0] b </s> ||| LM=2 ||| 1\n",
+    "cdec": "[X_0] ||| a ||| x ||| LM=1\n[X_0] ||| c ||| x ||| LM=2\n"
+    "[S] ||| [X_0] b [X_0] ||| [1] y [2] ||| LM=-1 G=1\n",
+    "hypergraph": "# target ||| features ||| source-covered\n2 3\n1\n<s> ||| ||| 0\n"
+    "2\n[0] a </s> ||| LM=1 ||| 1\n[0] b </s> ||| LM=2 ||| 1\n",
     "slf": 'VERSION=1.0\nbase=10\nN=2 L=2\nI=0 t=0\nI=1 t=1\nJ=0 S=0 E=1 W=a a=-1 l=-2\nJ=1 S=0 E=1 W="b" a=-2 l=-1\n',
     "lattice": "u1\n0 1 a 1,2,1_2\n0 1 b 2,1,\n1 2 c 1,1,\n2 0,0,\n\n",
 }
@@ -59,7 +61,8 @@ MODELS = {
     "numbers": "1 0.1 0.1 0\n",
     "kernel": (ROOT / "tests" / "kernel-model-v1.json").read_text().replace('"x"', '"LM"').replace('"y"', '"TM"'),
 }
-CONFIG = "nbest: lists\nref: [ref]\nalgo: mira\nepochs: 1\nmira: {eta: 0.1}\nfixed: w_the\nbounds:\n  LM: [0, 2]\nmetric: bleu\n"
+CONFIG = "nbest: lists\nref: [ref]\nalgo: mira\nepochs: 1\n"
+CONFIG += "mira: {eta: 0.1}\nfixed: w_the\nbounds:\n  LM: [0, 2]\nmetric: bleu\n"
 DAT = "FEATURES_TXT_BEGIN_0 0 2 2 TM_0 TM_1\n1 2 w_a=1\n2 1\nFEATURES_TXT_END_0\n"
 SCORES = "SCORES_TXT_BEGIN_0 0 2 9 BLEU\n4 4 3 3 2 2 1 1 4\n3 4 1 3 0 2 0 1 4\nSCORES_TXT_END_0\n"
 

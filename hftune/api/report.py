@@ -115,7 +115,7 @@ class _Page:
                 Series("", "best", [self._w[j]], [scores[100]]),
             ]
             charts.append(chart(self._labels[j], "weight", self._metric.name, series))
-        explanation = "The tuning score as one weight moves from the dot. A wide plateau carries over to new text; a spike doesn't."
+        explanation = "The tuning score as one weight leaves the dot. A plateau holds on new text; a spike doesn't."
         return Section("Along each dense weight", explanation, charts, [])
 
     def clouds(self) -> Section:

@@ -108,7 +108,8 @@ def _checked(name: str, chunk: Chunk, data: Bytes, fields: Fields, position: int
     else:
         message = f"{quoted(line)} is no n-best line; write `id ||| text ||| features ||| total`"
         if ids is not None and chunk.first_line == 1 and not len(written) and "|||" not in line:
-            message += ", or begin a table with its header; give Kaldi's tables by their folder, and plain text --per-sentence K"
+            message += ", or begin a table with its header; "
+            message += "give Kaldi's tables by their folder, and plain text --per-sentence K"
     raise InputError(name, message, chunk.line_at(position))
 
 
