@@ -70,7 +70,8 @@ def cdec():
     args = parser.parse_args(sys.argv[2:])
     pairs = map(str.split, Path(args.weights).read_text().splitlines())
     decoder = load_decoder(MODEL, {unflat(name): float(value) for name, value in pairs})
-    for line in sys.stdin:
+    for i, line in enumerate(sys.stdin):
+        line = line if line.startswith("<seg") else f'<seg id="{i}">{line.strip()}</seg>\n'
         attributes, text = re.fullmatch(r"<seg(.*?)>(.*)</seg>\n", line).groups()
         attributes, words = dict(re.findall(r'(\w+)="(.*?)"', attributes)), tuple(text.split())
         for name, value in re.findall(rb"(?s)([^\0]+)\0(.{8})", base64.b64decode(attributes.get("delta", ""))):

@@ -155,7 +155,7 @@ class MeasuredForests:
     def pool(self, start: Floats) -> ForestPool | Pool:
         if not any(len(forest.graph.words) for forest in self.forests):
             raise InputError(self.source, "the forests have no words; check the program that wrote them")
-        return self._pool(self.searchable, start) if self.searchable else self.lists(start).pool(start)
+        return self._pool(self.searchable, start) if self.searchable else self._lists(start).pool(start)
 
     def reranked(self, w: Floats) -> Floats:
         return self.metric.measure(self.texts(w), np.arange(len(self.forests))).stats
@@ -165,7 +165,7 @@ class MeasuredForests:
 
     def oracle(self, w: Floats) -> Floats:
         """The search starts from the 1-best outputs under w."""
-        return self._pool(self.searchable, w).oracle(self.reranked(w)) if self.searchable else self.lists(w).oracle(w)
+        return self._pool(self.searchable, w).oracle(self.reranked(w)) if self.searchable else self._lists(w).oracle(w)
 
     def _has_pieces(self, metric: Searchable) -> bool:
         """An edge can't judge a word whose other pieces lie on other edges."""
@@ -175,7 +175,7 @@ class MeasuredForests:
         search = self.search._replace(method="kbest") if self._has_pieces(metric) else self.search
         return ForestPool(self.forests, metric, start, search)
 
-    def lists(self, w: Floats) -> MeasuredLists:
+    def _lists(self, w: Floats) -> MeasuredLists:
         return MeasuredLists.of(best_texts(self.forests, w, self.search.k, self.source, self.names), self.metric)
 
 

@@ -44,7 +44,7 @@ def summary(result: "TuneResult", seconds: float | None) -> list[str]:
     elif result.choice:
         lines.append(f"Too little data to tell what new sentences will gain: that takes {FEWEST_SENTENCES} at least.")
     if result.algo == "auto" and result.choice:
-        lines.append(f"To repeat this choice: {as_flags(result.choice)}")
+        lines.append(f"{'Its learner' if result.loop else 'To repeat this choice'}: {as_flags(result.choice)}")
     return [*lines, *result.remarks]
 
 

@@ -86,7 +86,7 @@ def run(
     data: MeasuredLists | MeasuredForests
     nbest = nbest or (Forests(config.forests, config.words) if config.forests else config.nbest)
     if isinstance(nbest, Forests):
-        structs.replace(config, forests=("given",)).check()
+        structs.replace(config, forests=("given",)).check()  # they may have come as an argument
         check(nbest.reader().inputs())
         data = MeasuredForests.load(nbest, references, config, progress)
     elif config.features or config.scores:
