@@ -37,8 +37,9 @@ class _Page:
     ) -> None:
         self._result, self._data, self._pool, self._start, self._w = result, data, pool, start, w
         self._metric, self._labels = data.metric, data.names.labels()
-        self._shares = abs(w) * pool.feature_spreads()
-        varying = np.flatnonzero(pool.feature_spreads() > 0)
+        self._spreads = pool.feature_spreads()
+        self._shares = abs(w) * self._spreads
+        varying = np.flatnonzero(self._spreads > 0)
         self._ranked = varying[np.argsort(-self._shares[varying], kind="stable")]
         self._dense = self._ranked[pool.is_dense[self._ranked]]
         self._before, self._after = data.reranked(start), data.reranked(w)
@@ -107,7 +108,7 @@ class _Page:
         ranking, reach, charts = self._pool.rank(self._w), self._pool.score_spread(self._w) or 1.0, []
         for j in self._dense[:_LINES].tolist():
             envelope = ranking.envelope((np.arange(len(self._w)) == j).astype(np.float64))
-            steps = np.linspace(-1, 1, 201) * reach / self._pool.feature_spreads()[j]
+            steps = np.linspace(-1, 1, 201) * reach / self._spreads[j]
             totals = envelope.totals[np.searchsorted(envelope.breakpoints, steps)]
             scores = as_reported(self._metric, self._metric.scores(totals))
             series = [

@@ -34,7 +34,7 @@ class Fold(NamedTuple):
 
 
 def make_folds(count: int) -> list[Fold]:
-    """None if there are too few sentences."""
+    """Empty if there are too few sentences."""
     if count < FEWEST_SENTENCES:
         return []
     fold = np.arange(count) // min(_RUN, max(1, count // (10 * _FOLDS))) % _FOLDS
