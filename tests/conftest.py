@@ -13,7 +13,10 @@ os.environ["NUMBA_CACHE_DIR"] = str(
 import pytest
 from hypothesis import settings
 
+import hftune.core.kernel
 from hftune.cli import run
+
+hftune.core.kernel.announce_compiling()  # before any test reads the log
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=150)
 settings.load_profile("seeded")

@@ -33,6 +33,15 @@ def gather(data: NDArray[T], starts: Ints, ends: Ints) -> tuple[Ints, NDArray[T]
 
 
 @kernel
+def extended(head: NDArray[T], tail: NDArray[T]) -> NDArray[T]:
+    """Like `np.concatenate`, which takes numba much longer to compile."""
+    both = np.empty(len(head) + len(tail), head.dtype)
+    for i in range(len(both)):
+        both[i] = head[i] if i < len(head) else tail[i - len(head)]
+    return both
+
+
+@kernel
 def _copy_slices(data: Bytes, starts: Ints, first: Ints, out: Bytes) -> None:
     for i in range(len(starts)):
         source, target = data[starts[i] :], out[first[i] : first[i + 1]]

@@ -1,8 +1,9 @@
 """The one place that sets numba's options."""
 
+import collections
 import contextlib
+import functools
 import hashlib
-import inspect
 import os
 from collections.abc import Callable
 from pathlib import Path
@@ -10,10 +11,16 @@ from typing import Any, TypeVar, cast
 
 import numba
 import numba.cpython.hashing  # it defines symbols that cached kernels with sets link to
+import numpy as np
 import platformdirs
-from numba.core.caching import FunctionCache
+from numba.core.caching import FunctionCache, NullCache
+from numba.core.compiler_lock import global_compiler_lock
+from numba.core.registry import CPUDispatcher
 from numba.core.runtime import rtsys
-from numba.extending import models, overload_method, register_model, typeof_impl
+from numba.extending import register_jitable
+
+from hftune.core.errors import log
+from hftune.core.kernel_parts import METHODS_OF, OPTIONS, PART_OPTIONS, part_type
 
 F = TypeVar("F", bound=Callable[..., Any])
 C = TypeVar("C", bound=type)
@@ -28,8 +35,11 @@ def _cache_folder() -> str:
 
 
 _CACHE = _cache_folder()
-# Inlining lets numba drop the reference counting around each call that passes an array, which speeds up scanning.
-_OPTIONS = {"nogil": True, "error_model": "numpy", "forceinline": True}
+
+
+@functools.cache  # once is enough
+def announce_compiling() -> None:
+    log.info("compiling for this machine, which takes some seconds; later runs of this kind start at once")
 
 
 class _Cache(FunctionCache):  # type: ignore[misc]
@@ -38,33 +48,43 @@ class _Cache(FunctionCache):  # type: ignore[misc]
     def load_overload(self, signature: object, context: object) -> object:
         rtsys.initialize(context)
         with self._guard_against_spurious_io_errors():
-            return self._load_overload(signature, context)
+            if found := self._load_overload(signature, context):
+                return found
+        announce_compiling()
+        return None
 
     def save_overload(self, signature: object, data: object) -> None:
         with contextlib.suppress(OSError):  # a full disk only costs the next run its compile time
             super().save_overload(signature, data)
 
 
+class _Kernel(CPUDispatcher):  # type: ignore[misc]
+    @property
+    def _numba_type_(self) -> object:
+        return part_type(self.py_func)
+
+    @global_compiler_lock  # type: ignore[untyped-decorator]
+    def compile(self, signature: object) -> object:
+        if isinstance(self._cache, NullCache):  # type: ignore[has-type]  # opening all caches would slow the start
+            # The setting is process-wide, so restore it for the program that imports us.
+            theirs, numba.config.CACHE_DIR = numba.config.CACHE_DIR, _CACHE
+            with contextlib.suppress(RuntimeError):  # nowhere to write a cache
+                self._cache = _Cache(self.py_func)
+            numba.config.CACHE_DIR = theirs
+        return super().compile(signature)
+
+
 def kernel(function: F) -> F:
     """Compile on first use, cache on disk, and release the GIL."""
-    # The setting is process-wide and read on decoration, so restore it for the program that imports us.
-    theirs, numba.config.CACHE_DIR = numba.config.CACHE_DIR, _CACHE
-    compiled = numba.njit(function, **_OPTIONS)
-    try:
-        compiled._cache = _Cache(function)
-    except RuntimeError:  # nowhere to write a cache
-        pass
-    finally:
-        numba.config.CACHE_DIR = theirs
-    return cast(F, compiled)
+    return cast(F, _Kernel(function, targetoptions=OPTIONS | {"nopython": True}))
 
 
-class _TupleWithMethods(numba.types.NamedTuple):  # type: ignore[misc]
-    """The numba type of a `kernel_class`. Methods on numba's own type would hide other programs' fields."""
+def kernel_part(function: F) -> F:
+    """Compile as a part of the kernels that call it, and stay plain Python for other callers.
 
-
-register_model(_TupleWithMethods)(models.TupleModel)
-_methods: dict[str, dict[type, Callable[..., Any]]] = {}
+    A branch that an argument of None rules out isn't compiled, so it may do what kernels can't.
+    """
+    return cast(F, register_jitable(**PART_OPTIONS)(function))
 
 
 def kernel_class(named_tuple: C) -> C:
@@ -72,20 +92,31 @@ def kernel_class(named_tuple: C) -> C:
 
     A kernel that takes one is compiled and cached once for each class. One that takes a function can't be cached.
     """
-    typeof_impl.register(
-        named_tuple, lambda value, c: _TupleWithMethods([typeof_impl(x, c) for x in value], named_tuple)
-    )
-    for name, method in vars(named_tuple).items():
-        if inspect.isfunction(method) and not name.startswith("_"):
-            if name not in _methods:
-                _dispatch(name, _methods.setdefault(name, {}))
-            _methods[name][named_tuple] = numba.njit(method, **_OPTIONS)
+    METHODS_OF[named_tuple] = named_tuple
     return named_tuple
 
 
-def _dispatch(name: str, by_class: dict[type, Callable[..., Any]]) -> None:
-    def resolve(self, *args):  # type: ignore[no-untyped-def]  # numba wants the signature of what it returns
-        method = by_class[self.instance_class]
-        return lambda self, *args: method(self, *args)
+def kernel_view(*attributes: str) -> Callable[[C], C]:
+    """Let kernels call the methods of a class on its `view`, a named tuple of these attributes.
 
-    overload_method(_TupleWithMethods, name, jit_options=_OPTIONS)(resolve)
+    The same methods then run compiled or in Python. They may change arrays in place, but not assign to attributes.
+    Subclasses don't inherit this, since their methods may be any Python.
+    """
+
+    def decorate(cls: Any) -> Any:
+        cls.View = collections.namedtuple(f"{cls.__name__}View", attributes, module=cls.__module__)  # type: ignore[misc]
+        cls.View.__qualname__ = f"{cls.__qualname__}.View"  # by which the cache finds it
+        METHODS_OF[cls.View] = cls
+        return cls
+
+    return decorate
+
+
+def view(value: object) -> Any:
+    """The value as kernels take it, or `NotImplemented` if some part of it is for Python alone."""
+    if isinstance(value, np.ndarray | float | int | tuple | None):
+        return value
+    if not (named_tuple := vars(type(value)).get("View")):
+        return NotImplemented
+    fields = [view(getattr(value, name)) for name in named_tuple._fields]
+    return NotImplemented if any(field is NotImplemented for field in fields) else named_tuple(*fields)

@@ -3,39 +3,32 @@
 import numpy as np
 
 from hftune.core.arrays import Floats, Ids
-from hftune.core.kernel import kernel
+from hftune.core.kernel import kernel, kernel_view
 from hftune.spaces.sparse import SparseVector
 
 
+@kernel_view("w", "u", "steps")
 class AveragedWeights:
     """A change δ during step t adds (t − 1)·δ to u; the mean of w after each of t steps is then w − u/t."""
 
     def __init__(self, start: Floats) -> None:
         self.w = start.copy()
         self.u = np.zeros(len(start))
-        self.steps = 0
-        self._changed: list[Ids] = []  # during this step
+        self.steps = np.zeros(1, np.int64)  # an array, so that a compiled epoch can count them
 
     def add(self, step: float, gamma: Floats, x: SparseVector) -> None:
         """w ← w + step·Γx, for a diagonal Γ."""
-        _add(self.w, self.u, self.steps, step, gamma, x.ids, x.values)
-        self._changed.append(x.ids)
+        _add(self.w, self.u, self.steps[0], step, gamma, x.ids, x.values)
 
     def move_to(self, w: Floats) -> None:
         self.u += self.steps * (w - self.w)
         self.w[:] = w
 
-    def clip_changed(self, lower: Floats, upper: Floats) -> None:
-        for ids in self._changed:
-            clipped = np.clip(self.w[ids], lower[ids], upper[ids])
-            self.u[ids] += self.steps * (clipped - self.w[ids])
-            self.w[ids] = clipped
-
-    def end_step(self) -> None:
-        self.steps, self._changed = self.steps + 1, []
+    def end_step(self, gamma: Floats) -> None:
+        self.steps[0] += 1
 
     def mean(self) -> Floats:
-        return self.w - self.u / max(self.steps, 1)
+        return self.w - self.u / max(self.steps.item(), 1)
 
 
 @kernel

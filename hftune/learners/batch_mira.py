@@ -2,6 +2,7 @@
 
 from typing import ClassVar, Literal
 
+from hftune.core.kernel import kernel_view
 from hftune.learners.learner import Decay, Positive, Task
 from hftune.learners.online import OnlineLearner, State
 from hftune.metrics.metric import Gain, Metric
@@ -10,6 +11,7 @@ from hftune.spaces.space import FEAR, HOPE, ONE_BEST, Space
 _C = 0.03
 
 
+@kernel_view("step_size", "observes_model")
 class BatchMira(OnlineLearner, frozen=True, kw_only=True):
     default_epochs: ClassVar[int] = 20
 
@@ -20,6 +22,10 @@ class BatchMira(OnlineLearner, frozen=True, kw_only=True):
     @property
     def step_size(self) -> float:
         return self.c or _C
+
+    @property
+    def observes_model(self) -> bool:
+        return self.background == "model"
 
     @property
     def needs_only_argmax(self) -> bool:
@@ -37,14 +43,15 @@ class BatchMira(OnlineLearner, frozen=True, kw_only=True):
 
     def visit(self, space: Space, state: State) -> None:
         """w ← w + min(C, v/‖Δ‖²)·Δ, where Δ = h(hope) − h(fear) and v = G(hope) − G(fear) − w·Δ"""
-        weights, mus = state.weights, (HOPE, FEAR, ONE_BEST) if self.background == "model" else (HOPE, FEAR)
-        hope, fear, *one_best = space.search(weights.w, state.gain, *mus)
+        weights = state.weights
+        hope, fear = space.search(weights.w, state.gain, HOPE, FEAR)
         if hope.gain <= fear.gain:
             return
+        observed = space.search(weights.w, state.gain, ONE_BEST)[0] if self.observes_model else hope
         delta = hope.features.minus(fear.features)
         violation = hope.gain - fear.gain - delta.dot(weights.w)
         norm = delta.inner(delta, state.gamma)
         if violation > 0 and norm > 0:
             weights.add(min(self.step_size, violation / norm), state.gamma, delta)
             state.end_step()  # the mean is over updates, not visits
-        state.gain.observe((one_best[0] if one_best else hope).stats)  # o ← decay·o + b
+        state.gain.observe(observed.stats)  # o ← decay·o + b

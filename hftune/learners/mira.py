@@ -8,13 +8,15 @@ from typing import Annotated, ClassVar
 from msgspec import Meta
 
 from hftune.core.arrays import Floats
+from hftune.core.kernel import kernel_view
 from hftune.learners.hope_fear import HopeFearLearner, Visit
 from hftune.learners.learner import Positive
 from hftune.learners.online import State
-from hftune.learners.working_set import WorkingSets
+from hftune.learners.working_set import WorkingSets, open_sets, send_own_set
 from hftune.spaces.space import FEAR
 
 
+@kernel_view("mu", "other_target", "epsilon", "constraints")
 class Mira(HopeFearLearner, frozen=True):
     has_working_sets: ClassVar[bool] = True
 
@@ -31,16 +33,16 @@ class Mira(HopeFearLearner, frozen=True):
     def solve(self, visit: Visit, state: State) -> WorkingSets:
         """Add the most violated constraint and optimise, until none is violated by ε more than those in the set."""
         weights, target, fear = state.weights, visit.target, visit.fear
-        sets = state.open_working_sets()
+        sets = open_sets(state.mailbox, weights.w, state.gamma)
         for added in range(self.constraints):
             if added:
                 (fear,) = visit.space.search(weights.w, state.gain, FEAR)
             delta, loss = target.features.minus(fear.features), target.gain - fear.gain  # Δ(d) and ℓ(d)
             violation = loss - delta.dot(weights.w)  # v(d)
             if violation > sets.worst_violation() + self.epsilon:
-                sets.add(delta, loss, violation)
-            elif sets.is_optimal:
+                sets = sets.with_member(delta, loss, violation)
+            elif added or sets.size() == 1:  # the paper would drop received sets if the own one stays empty
                 break
-            sets.optimise(self.epsilon)
-        state.close_working_sets(sets)
+            sets.optimise(weights, self.epsilon)
+        send_own_set(state.mailbox, sets)
         return sets

@@ -4,29 +4,23 @@ import math
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import ClassVar, Protocol
+from typing import ClassVar
 
 import numpy as np
 
-from hftune.core.arrays import Bools, Floats
+from hftune.core.arrays import Bools, Floats, Ints
+from hftune.core.kernel import kernel, kernel_view, view
 from hftune.learners.averaging import AveragedWeights
 from hftune.learners.learner import Learner, Task
-from hftune.learners.limits import Bounds, Penalty, Proximal
-from hftune.learners.working_set import Constraints, WorkingSets
+from hftune.learners.limits import Bounds, Penalty, ProximalWeights
+from hftune.learners.working_set import Mailbox
 from hftune.metrics.metric import Gain, Metric
 from hftune.spaces.space import Space
 
 _MIN_VISITS = 2000
 
 
-class Mailbox(Protocol):
-    """A learner's link to the others, in asynchronous training."""
-
-    def collect(self) -> Sequence[Constraints]: ...
-
-    def send(self, constraints: Constraints) -> None: ...
-
-
+@kernel_view("weights", "gamma", "gain", "epoch", "mailbox")
 @dataclass(eq=False)
 class State:
     """All that a learner carries from one visit to the next."""
@@ -36,25 +30,12 @@ class State:
     gain: Gain
     epoch: int = 0  # how many are complete
     mailbox: Mailbox | None = None
-    proximal: Proximal | None = None
-
-    def open_working_sets(self) -> WorkingSets:
-        """An empty working set for this visit, and in asynchronous training those that other learners have sent."""
-        return WorkingSets(self.weights, self.gamma, self.mailbox.collect() if self.mailbox else ())
-
-    def close_working_sets(self, sets: WorkingSets) -> None:
-        """In asynchronous training, send this visit's working set to the other learners."""
-        if self.mailbox and (own := sets.own()):
-            self.mailbox.send(own)
 
     def end_step(self) -> None:
-        if self.proximal:
-            self.proximal.apply(self.weights, self.gamma)
-        self.weights.end_step()
+        self.weights.end_step(self.gamma)
 
     def mean(self) -> Floats:
-        mean = self.weights.mean()
-        return self.proximal.sparse_mean(mean, self.weights.w) if self.proximal else mean
+        return self.weights.mean()
 
 
 class OnlineLearner(Learner, frozen=True, kw_only=True):
@@ -90,8 +71,10 @@ class OnlineLearner(Learner, frozen=True, kw_only=True):
         self, start: Floats, rates: Floats, metric: Metric, bounds: Bounds | None, penalty: Penalty, penalised: Bools
     ) -> State:
         """The state before the first visit. A learner with more to keep returns a subclass of `State`."""
-        proximal = Proximal(bounds, penalty, rates * penalised, self.step_size) if bounds or any(penalty) else None
-        return State(AveragedWeights(start), self.initial_gamma(rates), self.new_gain(metric), proximal=proximal)
+        weights = AveragedWeights(start)
+        if bounds or any(penalty):
+            weights = ProximalWeights(start, bounds, penalty, rates * penalised, self.step_size)
+        return State(weights, self.initial_gamma(rates), self.new_gain(metric))
 
     def mix(self, states: Sequence[State]) -> Floats:
         """The weights from which parallel learners all start their next epoch."""
@@ -108,6 +91,17 @@ class OnlineLearner(Learner, frozen=True, kw_only=True):
             yield state.mean()
 
     def epoch(self, spaces: Sequence[Space], state: State, rng: np.random.Generator) -> None:
-        for s in rng.permutation(len(spaces)).tolist():
-            self.visit(spaces[s], state)
+        """Visit each space once. The visits run compiled if the learner, the spaces and the state all have a `view`."""
+        order, views = rng.permutation(len(spaces)), [view(self), view(spaces), view(state)]
+        if any(one is NotImplemented for one in views):
+            for s in order.tolist():
+                self.visit(spaces[s], state)
+        else:
+            _visit_all(views[0], views[1], views[2], order)
         state.epoch += 1
+
+
+@kernel
+def _visit_all(learner: OnlineLearner, spaces: Sequence[Space], state: State, order: Ints) -> None:
+    for s in order:
+        learner.visit(spaces.__getitem__(s), state)  # numba's `[]` would index the view's fields

@@ -7,6 +7,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta
 
+from hftune.core.kernel import kernel_view
 from hftune.learners.learner import Decay, NonNegative, Positive
 from hftune.learners.online import OnlineLearner, State
 from hftune.metrics.metric import Gain, Metric
@@ -15,6 +16,7 @@ from hftune.spaces.space import ONE_BEST, Space
 _COLDEST = 1e-6
 
 
+@kernel_view("eta", "temperature", "entropy", "cooling")
 class Risk(OnlineLearner, frozen=True, kw_only=True):
     eta: Positive = 0.1
     temperature: Annotated[float, Meta(ge=_COLDEST, le=1e9)] = 1.0  # T
@@ -32,7 +34,7 @@ class Risk(OnlineLearner, frozen=True, kw_only=True):
 
     def visit(self, space: Space, state: State) -> None:
         """w ← w + η·Cov(B − τσ, h) / T"""
-        weights, gain, cooled = state.weights, state.gain, self.cooling**state.epoch
+        weights, gain, cooled = state.weights, state.gain, self.cooling ** float(state.epoch)
         temperature, tau = max(cooled * self.temperature, _COLDEST), cooled * self.entropy
         (one_best,) = space.search(weights.w, gain, ONE_BEST)
         weights.add(self.eta / temperature, state.gamma, space.covariance(weights.w, gain, temperature, tau))

@@ -1,10 +1,12 @@
 """Stochastic gradient descent on the generalised hinge loss (Chiang 2012)."""
 
+from hftune.core.kernel import kernel_view
 from hftune.learners.hope_fear import HopeFearLearner, Visit
 from hftune.learners.learner import Positive
 from hftune.learners.online import State
 
 
+@kernel_view("mu", "other_target", "eta")
 class Sgd(HopeFearLearner, frozen=True):
     eta: Positive = 0.03
 

@@ -5,16 +5,15 @@
 α is kept as a set grows. The paper's pseudocode resets it while leaving w moved, which oversteps.
 """
 
-from collections.abc import Iterator, Sequence
-from itertools import pairwise
-from typing import NamedTuple
+from collections.abc import Sequence
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from hftune.core.arrays import Floats, Ints
-from hftune.core.kernel import kernel
+from hftune.core.arrays import Floats, Ints, extended, offsets
+from hftune.core.kernel import kernel, kernel_class, kernel_part
 from hftune.learners.averaging import AveragedWeights
-from hftune.spaces.sparse import ZERO, SparseRows, SparseVector
+from hftune.spaces.sparse import SparseRows, SparseVector
 
 _MAX_SWEEPS = 100_000  # the paper's 1000 can stop short of a small ε
 _TIE = 1e-10  # a step leaves its pair equally violated, and rounding must not choose between them
@@ -27,61 +26,86 @@ class Constraints(NamedTuple):
     losses: Floats  # ℓ(d)
 
 
-_TARGET = Constraints(SparseRows(np.zeros(2, np.int64), *ZERO), np.zeros(1))  # d* has Δ = 0 and ℓ = 0
-_NO_GRAM = np.zeros((0, 0))
+class Mailbox(Protocol):
+    """A learner's link to the others, in asynchronous training."""
+
+    def collect(self) -> Sequence[Constraints]: ...
+
+    def send(self, constraints: Constraints) -> None: ...
 
 
-class WorkingSets:
+@kernel_class
+class WorkingSets(NamedTuple):
     """The sets from other learners, and last this one's, which alone grows. Each starts with α = 1 on its target."""
 
-    def __init__(self, weights: AveragedWeights, gamma: Floats, received: Sequence[Constraints] = ()) -> None:
-        self._weights, self._gamma = weights, gamma
-        self._deltas, self._gram = _TARGET.deltas, _NO_GRAM  # Δ(p)ᵀ Γ Δ(q)
-        self._v = [0.0]  # under the current w
-        self._own_losses = [0.0]
-        self._starts: list[int] = [0]
-        self.alpha = [1.0]
-        self.is_optimal = not received  # the paper would drop received sets if the own one stays empty
-        if received:
-            deltas, losses = zip(*received, _TARGET, strict=True)
-            self._deltas = SparseRows.concatenate(deltas)
-            self._v = (np.concatenate(losses) - self._deltas.dot(weights.w)).tolist()
-            self.alpha = [float(d == 0) for members in losses for d in range(len(members))]
-            self._starts = np.flatnonzero(self.alpha).tolist()
+    first: Ints  # (sets + 1,) offsets into the members
+    deltas: SparseRows
+    losses: Floats
+    v: Floats  # under the current w
+    alpha: Floats
+    gamma: Floats
+    gram: Floats  # Δ(p)ᵀ Γ Δ(q)
+
+    def size(self) -> int:
+        return len(self.first) - 1
 
     def worst_violation(self) -> float:
-        return max(self._v[self._starts[-1] :])
+        return float(max(self.v[self.first[-2] :]))
 
-    def add(self, delta: SparseVector, loss: float, violation: float) -> None:
-        self._deltas = self._deltas.appended(delta)
-        self._own_losses.append(loss)
-        self._v.append(violation)
-        self.alpha.append(0.0)
-        self.is_optimal = False
+    def with_member(self, delta: SparseVector, loss: float, violation: float) -> "WorkingSets":
+        return _with_member(self, delta, loss, violation)
 
-    def optimise(self, epsilon: float) -> None:
-        alpha, v = np.array(self.alpha), np.array(self._v)
-        self._gram = self._deltas.gram(self._gamma, self._gram)
-        _smo(self._gram, v, alpha, np.array([*self._starts, len(v)]), epsilon)
-        before, self.alpha, self._v = self.alpha, alpha.tolist(), v.tolist()
-        self.is_optimal = True
-        for d, (old, new) in enumerate(zip(before, self.alpha, strict=True)):
-            if new != old and d not in self._starts:
-                self._weights.add(new - old, self._gamma, self._deltas.row(d))
+    def optimise(self, weights: AveragedWeights, epsilon: float) -> None:
+        before = self.alpha.copy()
+        _smo(self.gram, self.v, self.alpha, self.first, epsilon)
+        for s in range(self.size()):
+            for d in range(self.first[s] + 1, self.first[s + 1]):
+                if self.alpha[d] != before[d]:
+                    weights.add(self.alpha[d] - before[d], self.gamma, self.deltas.row(d))
 
-    def own(self) -> Constraints | None:
-        """This learner's set, or None if that has only its target."""
-        if len(self._own_losses) == 1:
-            return None
-        return Constraints(self._deltas.slice(self._starts[-1], len(self.alpha)), np.array(self._own_losses))
+    def x(self, s: int) -> SparseVector:
+        """Σ α_d Δ(d) over set s."""
+        x = self.deltas.row(self.first[s])
+        for d in range(self.first[s] + 1, self.first[s + 1]):
+            x = x.plus(self.deltas.row(d), self.alpha[d]) if self.alpha[d] else x
+        return x
 
-    def xs(self) -> Iterator[SparseVector]:
-        """Each set's Σ α_d Δ(d)"""
-        for start, end in pairwise([*self._starts, len(self.alpha)]):
-            x = ZERO
-            for d in range(start + 1, end):
-                x = x.plus(self._deltas.row(d), self.alpha[d]) if self.alpha[d] else x
-            yield x
+
+@kernel_part
+def open_sets(mailbox: Mailbox | None, w: Floats, gamma: Floats) -> WorkingSets:
+    """A set with only its target, for which Δ = 0 and ℓ = 0, after any that other learners have sent."""
+    target = SparseRows(np.zeros(2, np.int64), np.empty(0, np.int32), np.empty(0))
+    own = WorkingSets(np.arange(2), target, np.zeros(1), np.zeros(1), np.ones(1), gamma, np.zeros((1, 1)))
+    if mailbox is None:
+        return own
+    return _joined([*mailbox.collect(), Constraints(own.deltas, own.losses)], w, gamma)
+
+
+@kernel_part
+def send_own_set(mailbox: Mailbox | None, sets: WorkingSets) -> None:
+    """Send the last set to the other learners, unless it has only its target."""
+    if mailbox is not None:
+        start, end = sets.first[-2:]
+        if end > start + 1:
+            mailbox.send(Constraints(sets.deltas.slice(start, end), sets.losses[start:]))
+
+
+def _joined(sets: Sequence[Constraints], w: Floats, gamma: Floats) -> WorkingSets:
+    deltas, losses = SparseRows.concatenate([one.deltas for one in sets]), np.concatenate([one.losses for one in sets])
+    first, alpha = offsets(np.array([len(one.losses) for one in sets])), np.zeros(len(losses))
+    alpha[first[:-1]] = 1
+    return WorkingSets(
+        first, deltas, losses, losses - deltas.dot(w), alpha, gamma, deltas.gram(gamma, np.zeros((0, 0)))
+    )
+
+
+@kernel
+def _with_member(sets: WorkingSets, delta: SparseVector, loss: float, violation: float) -> WorkingSets:
+    first, deltas = sets.first.copy(), sets.deltas.appended(delta)
+    first[-1] += 1
+    losses, v = extended(sets.losses, np.full(1, loss)), extended(sets.v, np.full(1, violation))
+    alpha = extended(sets.alpha, np.zeros(1))
+    return WorkingSets(first, deltas, losses, v, alpha, sets.gamma, deltas.gram(sets.gamma, sets.gram))
 
 
 @kernel

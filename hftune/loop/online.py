@@ -62,7 +62,7 @@ def _save(states: Sequence[State], scale_factor: float, path: Path) -> None:
         u=[state.weights.u for state in states],
         gamma=[state.gamma for state in states],
         o=[state.gain.o for state in states],
-        counts=[(state.weights.steps, state.gain.observed, state.epoch) for state in states],
+        counts=[(*state.weights.steps, *state.gain.observed, state.epoch) for state in states],
     )
 
 
@@ -76,5 +76,5 @@ def _restore(states: Sequence[State], path: Path, scale_factor: float) -> float:
         state.gamma = state.gamma.copy()
         state.weights.w[known], state.weights.u[known] = saved["w"][i, known], saved["u"][i, known]
         state.gamma[known], state.gain.o = saved["gamma"][i, known], saved["o"][i]
-        state.weights.steps, state.gain.observed, state.epoch = saved["counts"][i].tolist()
+        state.weights.steps[0], state.gain.observed[0], state.epoch = saved["counts"][i].tolist()
     return float(saved["stretch"])

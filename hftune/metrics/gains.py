@@ -6,17 +6,16 @@ sentence    Hopkins and May (2011): BLEU with one added to every m and n. Only i
 """
 
 import math
-from typing import NamedTuple
+from typing import NamedTuple, get_args
 
 import numpy as np
 
 from hftune.core.arrays import Floats
-from hftune.core.kernel import kernel
+from hftune.core.kernel import kernel, kernel_view
 from hftune.metrics.metric import GainKind
 from hftune.metrics.ngrams import LENGTH, ORDER, REFERENCE_LENGTH, WIDTH
 
-_DOCUMENT, _BACKGROUND, _SENTENCE = range(3)
-_NOTHING = np.zeros((1, WIDTH))
+_DOCUMENT, _BACKGROUND, _SENTENCE = range(3)  # in the order of `GainKind`
 
 
 class Formula(NamedTuple):
@@ -28,32 +27,29 @@ class Formula(NamedTuple):
     baseline: float
 
 
+@kernel_view("kind", "decay", "mean_reference_length", "o", "observed")
 class BleuGain:
     """A `Gain` that a search in a forest can also use, by its formula or its slope."""
 
     def __init__(self, kind: GainKind, decay: float, mean_reference_length: float) -> None:
-        self._kind, self._decay, self._mean_reference_length = kind, decay, mean_reference_length
-        self.o, self.observed = np.ones(WIDTH), 0
+        self.kind, self.decay = get_args(GainKind).index(kind), float(decay)
+        self.mean_reference_length = float(mean_reference_length)
+        self.o, self.observed = np.ones(WIDTH), np.zeros(1, np.int64)
 
     def __call__(self, stats: Floats) -> Floats:
-        return _gains(*self.formula(), stats)
+        return _gains(self.formula(), stats)
 
     def observe(self, stats: Floats) -> None:
-        self.observed += 1
-        if self._kind == "document":
-            self.o = self._decay * (self.o + stats)
-        elif self._kind == "background":
-            self.o = self._decay * self.o + stats
-        else:
-            self.o = self.o + (stats + 1 - self.o) / (self.observed + 1)
+        self.observed[0] += 1
+        _observe(self.kind, self.decay, self.o, self.observed[0], stats)
 
     def formula(self) -> Formula:
-        if self._kind == "document":
-            return Formula(_DOCUMENT, self.o, self.o.item(LENGTH), _bleu_of_sum(self.o, _NOTHING, 0))
-        if self._kind == "background":
-            return Formula(_BACKGROUND, self.o, self.o.item(REFERENCE_LENGTH), 0.0)
+        if self.kind == _DOCUMENT:
+            return Formula(_DOCUMENT, self.o, self.o[LENGTH], _bleu_of_sum(self.o, np.zeros((1, WIDTH)), 0))
+        if self.kind == _BACKGROUND:
+            return Formula(_BACKGROUND, self.o, self.o[REFERENCE_LENGTH], 0.0)
         # The other two are in units of words; this scale keeps a learning rate's meaning the same.
-        return Formula(_SENTENCE, self.o, self._mean_reference_length, 0.0)
+        return Formula(_SENTENCE, self.o, self.mean_reference_length, 0.0)
 
     def slope(self) -> Floats:
         """The gradient by the statistics. B_lin(b) = slope · b adds over the parts of a candidate.
@@ -95,8 +91,19 @@ def gain_of(gain: Formula, b: Floats, d: int) -> float:
 
 
 @kernel
-def _gains(kind: int, o: Floats, scale: float, baseline: float, b: Floats) -> Floats:
-    gain, gains = Formula(kind, o, scale, baseline), np.empty(len(b))
+def _observe(kind: int, decay: float, o: Floats, count: int, b: Floats) -> None:
+    for k in range(WIDTH):
+        if kind == _DOCUMENT:
+            o[k] = decay * (o[k] + b[k])
+        elif kind == _BACKGROUND:
+            o[k] = decay * o[k] + b[k]
+        else:
+            o[k] += (b[k] + 1 - o[k]) / (count + 1)
+
+
+@kernel
+def _gains(gain: Formula, b: Floats) -> Floats:
+    gains = np.empty(len(b))
     for d in range(len(b)):
         gains[d] = gain_of(gain, b, d)
     return gains

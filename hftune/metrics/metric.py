@@ -9,6 +9,7 @@ import numpy as np
 
 from hftune.core.arrays import Bools, Floats, Ints
 from hftune.core.errors import InputError
+from hftune.core.kernel import kernel, kernel_view
 from hftune.core.strings import Strings
 from hftune.metrics.lines import one_line
 from hftune.metrics.preparer import Preparer
@@ -28,7 +29,7 @@ class Gain(Protocol):
     """B(d): how good a candidate is on its own, as online learners need to know."""
 
     o: Floats  # the statistics that it keeps of the outputs so far
-    observed: int  # the number of those outputs
+    observed: Ints  # (1,) the number of those outputs
 
     def __call__(self, stats: Floats) -> Floats:
         """The gain of each row."""
@@ -71,6 +72,7 @@ class Metric(ABC):
         return ScoreGain(self, 0.0 if kind == "sentence" else decay)
 
 
+@kernel_view("metric", "decay", "mean_reference_length", "scale", "o", "observed")
 class ScoreGain:
     """Chiang's B(d) for any metric: the sentence's effect on a decaying document's score, times the words in both.
 
@@ -79,20 +81,43 @@ class ScoreGain:
     """
 
     def __init__(self, metric: Metric, decay: float) -> None:
-        self._metric, self._decay = metric, decay
-        self.o, self.observed = np.zeros(metric.width + 1), 0  # the document's statistics, and then its sentences
+        self.metric, self.decay, self.observed = metric, float(decay), np.zeros(1, np.int64)
+        self.mean_reference_length, self.scale = float(metric.mean_reference_length), float(metric.scale)
+        self.o = np.zeros(metric.width + 1)  # the document's statistics, and then its sentences
+        if math.isnan(metric.scores(np.zeros((1, metric.width)))[0]):
+            raise InputError("metric", f"{metric.name} is NaN for an empty text; have it give a number")
 
     def __call__(self, stats: Floats) -> Floats:
-        document, sentences = self.o[:-1], self.o.item(-1)
-        scores = self._metric.scores(np.vstack([stats + document, document]))
-        words = (sentences + 1) * self._metric.mean_reference_length
-        if math.isnan(scores[-1]):
-            raise InputError("metric", f"{self._metric.name} is NaN for an empty text; have it give a number")
-        return np.asarray(words / self._metric.scale * (scores[:-1] - scores[-1]))
+        words = (self.o[-1] + 1) * self.mean_reference_length
+        return _effects(self.metric.scores(_with_document(stats, self.o)), words / self.scale)
 
     def observe(self, stats: Floats) -> None:
-        self.observed += 1
-        self.o = self._decay * (self.o + np.append(stats, 1))
+        self.observed[0] += 1
+        _add_to_document(self.o, stats, self.decay)
+
+
+@kernel
+def _with_document(b: Floats, o: Floats) -> Floats:
+    """o + b for each row, and last o alone."""
+    totals = np.empty((len(b) + 1, b.shape[1]))
+    for d in range(len(totals)):
+        for k in range(b.shape[1]):
+            totals[d, k] = o[k] + (b[d, k] if d < len(b) else 0.0)
+    return totals
+
+
+@kernel
+def _effects(scores: Floats, factor: float) -> Floats:
+    gains = np.empty(len(scores) - 1)
+    for d in range(len(gains)):
+        gains[d] = factor * (scores[d] - scores[-1])
+    return gains
+
+
+@kernel
+def _add_to_document(o: Floats, b: Floats, decay: float) -> None:
+    for k in range(len(o)):
+        o[k] = decay * (o[k] + (b[k] if k < len(b) else 1.0))
 
 
 def by_sentence(references: References, keep_breaks: bool = False) -> list[list[str]]:

@@ -3,10 +3,12 @@
 import numpy as np
 
 from hftune.core.arrays import Floats, Ints, offsets
+from hftune.core.kernel import kernel, kernel_view
 from hftune.core.strings import Strings
 from hftune.metrics.metric import Measured, Metric
 
 
+@kernel_view("sign")
 class Supplied(Metric):
     """The mean score over sentences, for one table: `values` has a score for each row, or NaN for an empty output.
 
@@ -32,9 +34,13 @@ class Supplied(Metric):
         return mean_scores(totals, self.sign)
 
 
+@kernel
 def mean_scores(totals: Floats, factor: int) -> Floats:
     """factor · sum / count, for each row [sum, count]. A count of 0 is taken as 1."""
-    return np.asarray(factor * totals[:, 0] / np.where(totals[:, 1] > 0, totals[:, 1], 1))
+    scores = np.empty(len(totals))
+    for i in range(len(totals)):
+        scores[i] = factor * totals[i, 0] / (totals[i, 1] if totals[i, 1] > 0 else 1.0)
+    return scores
 
 
 def list_spread(values: Floats, sentence: Ints) -> float:

@@ -18,8 +18,7 @@ from typing import Any, Generic
 from distributed import Client, KilledWorker, Queue, Security, connect
 
 from hftune.core.errors import InputError, log
-from hftune.learners.online import Mailbox
-from hftune.learners.working_set import Constraints
+from hftune.learners.working_set import Constraints, Mailbox
 from hftune.parallel.workers import Inbox, Job, Result, S
 
 _CONNECT_SECONDS = 10

@@ -66,7 +66,7 @@ def start_workers(worker_states: Sequence[S], threads: int, scheduler: str | Non
 
 
 def mean(states: Sequence[State]) -> Floats:
-    steps = [state.weights.steps for state in states]
+    steps = [state.weights.steps.item() for state in states]
     means = [state.mean() for state in states]
     return np.asarray(np.average(means, axis=0, weights=steps if any(steps) else None))
 

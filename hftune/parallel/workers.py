@@ -5,8 +5,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from typing import Generic, Protocol, TypeVar
 
-from hftune.learners.online import Mailbox
-from hftune.learners.working_set import Constraints
+from hftune.learners.working_set import Constraints, Mailbox
 
 
 class WorkerState(Protocol):

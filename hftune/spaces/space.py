@@ -36,7 +36,7 @@ class Space(Protocol):
         """The model's best derivation of a reference, if there is one."""
 
     def covariance(self, w: Floats, gain: Gain, temperature: float, tau: float) -> SparseVector:
-        """Cov(B − τσ, h) under P(d) ∝ exp σ(d), where σ = w·h / temperature."""
+        """Cov(B − τσ, h) under P(d) ∝ exp σ(d), where σ = w·h / temperature. Ids may repeat, and add up."""
 
 
 class Ranking(Protocol):

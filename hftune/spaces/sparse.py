@@ -5,10 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hftune.core.arrays import Bools, Floats, Ids, Ints, gather, offsets
-from hftune.core.kernel import kernel
+from hftune.core.arrays import Bools, Floats, Ids, Ints, extended, gather, offsets
+from hftune.core.kernel import kernel, kernel_class
 
 
+@kernel_class
 class SparseVector(NamedTuple):
     ids: Ids  # ascending
     values: Floats
@@ -30,9 +31,7 @@ class SparseVector(NamedTuple):
         return _inner(self.ids, self.values, other.ids, other.values, gamma)
 
 
-ZERO = SparseVector(np.empty(0, np.int32), np.empty(0))
-
-
+@kernel_class
 class SparseRows(NamedTuple):
     """A CSR matrix, with ascending ids in each row."""
 
@@ -48,16 +47,16 @@ class SparseRows(NamedTuple):
         )
 
     def row(self, i: int) -> SparseVector:
-        start, end = self.first.item(i), self.first.item(i + 1)
+        start, end = self.first[i], self.first[i + 1]
         return SparseVector(self.ids[start:end], self.values[start:end])
 
     def slice(self, start: int, end: int) -> "SparseRows":
-        entries = slice(self.first.item(start), self.first.item(end))
-        return SparseRows(self.first[start : end + 1] - entries.start, self.ids[entries], self.values[entries])
+        low, high = self.first[start], self.first[end]
+        return SparseRows(_from_zero(self.first[start : end + 1]), self.ids[low:high], self.values[low:high])
 
     def appended(self, row: SparseVector) -> "SparseRows":
-        first = np.concatenate([self.first, self.first[-1:] + len(row.ids)])
-        return SparseRows(first, np.concatenate([self.ids, row.ids]), np.concatenate([self.values, row.values]))
+        first = extended(self.first, np.full(1, self.first[-1] + len(row.ids)))
+        return SparseRows(first, extended(self.ids, row.ids), extended(self.values, row.values))
 
     def take(self, rows: Ints) -> "SparseRows":
         starts, ends = self.first[rows], self.first[rows + 1]
@@ -75,11 +74,10 @@ class SparseRows(NamedTuple):
 
     def columns(self, wanted: Ints, missing: float = 0.0) -> Floats:
         """A dense matrix of these features, in this order."""
-        column = np.full(max(self.ids.max(initial=0), wanted.max(initial=0)) + 1, -1, np.int32)
+        column = np.full(wanted.max(initial=-1) + 1, -1)
         column[wanted] = np.arange(len(wanted))
-        entries = np.flatnonzero((column >= 0)[self.ids])
-        matrix = np.full((len(self.first) - 1, len(wanted)), missing)
-        matrix[np.searchsorted(self.first, entries, "right") - 1, column[self.ids[entries]]] = self.values[entries]
+        matrix = np.full((len(self.first) - 1, len(wanted)), float(missing))
+        _fill_columns(self.first, self.ids, self.values, column, matrix)
         return matrix
 
     def with_columns(self, start: int, matrix: Floats) -> "SparseRows":
@@ -113,6 +111,22 @@ def add_products(first: Ints, ids: Ids, values: Floats, w: Floats, scores: Float
         for k in range(np.uint64(first[row]), np.uint64(first[row + 1])):
             score += values[k] * w[np.uint32(ids[k])]
         scores[row] = score
+
+
+@kernel
+def _from_zero(first: Ints) -> Ints:
+    shifted = np.empty(len(first), np.int64)
+    for row in range(len(first)):
+        shifted[row] = first[row] - first[0]
+    return shifted
+
+
+@kernel
+def _fill_columns(first: Ints, ids: Ids, values: Floats, column: Ints, matrix: Floats) -> None:
+    for row in range(len(matrix)):
+        for k in range(first[row], first[row + 1]):
+            if ids[k] < len(column) and column[ids[k]] >= 0:
+                matrix[row, column[ids[k]]] = values[k]
 
 
 @kernel

@@ -17,7 +17,6 @@ from hftune.core.arrays import Floats, Ints
 from hftune.core.progress import progress_bar
 from hftune.learners.learner import Learner, Task
 from hftune.learners.mert import MAX_FEATURES
-from hftune.learners.online import OnlineLearner
 from hftune.metrics.metric import Metric, corpus_score, sentence_parts
 from hftune.metrics.oracle import oracle_rows
 from hftune.spaces.space import Listed
@@ -62,7 +61,7 @@ def _weigh(
     names, validator = average.suitable(task), Validator(task, average.lists(task), folds)
 
     def weights(name: str) -> list[Floats]:
-        found = validator.by_fold(lambda lists, _: average.weights_of(name, task, lists), name == "batch-mira")
+        found = validator.by_fold(lambda lists, _: average.weights_of(name, task, lists))
         tick()
         return found
 
@@ -148,7 +147,7 @@ def _validate(
         own = replace(task, corpus=lists, rng=np.random.default_rng(k), jobs=1)
         return [w for _, w in best_so_far(learner, own)] or [task.start]
 
-    by_round = list(zip(*validator.by_fold(rounds, isinstance(learner, OnlineLearner)), strict=False))
+    by_round = list(zip(*validator.by_fold(rounds), strict=False))
 
     def recovered(lists: Listed, k: int) -> Floats:
         own = replace(task, corpus=lists)

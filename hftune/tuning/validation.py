@@ -98,10 +98,9 @@ class Validator:
         self._task, self._lists, self._folds = task, lists.with_hopeless, folds
         self._seen = [lists.subset(fold.seen) for fold in folds]
 
-    def by_fold(self, train: Callable[[Listed, int], T], is_online: bool = False) -> list[T]:
+    def by_fold(self, train: Callable[[Listed, int], T]) -> list[T]:
         """What `train` gives for each fold's seen sentences and its number."""
-        # Online learners spend their time in the interpreter, where threads only hinder each other.
-        with ThreadPoolExecutor(1 if is_online else self._task.jobs) as threads:
+        with ThreadPoolExecutor(self._task.jobs) as threads:
             return list(threads.map(train, self._seen, range(len(self._folds))))
 
     def add_candidates(self, weights: Iterable[Floats]) -> None:

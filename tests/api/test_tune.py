@@ -134,5 +134,5 @@ def test_a_pool_on_disk_and_without_blocks_gives_the_same(monkeypatch, tmp_path,
     monkeypatch.setattr("hftune.core.spill.IN_MEMORY", 1000)
     monkeypatch.setattr("hftune.spaces.lists.nbest._PIECE", 999)
     assert hftune.tune(tmp_path / "lists", **settings).weights == expected.weights
-    monkeypatch.setattr("hftune.spaces.lists.pool.LARGE", 0)
+    monkeypatch.setattr("hftune.spaces.lists.layout.LARGE", 0)
     assert hftune.tune(tmp_path / "lists", **settings).after == pytest.approx(expected.after, abs=0.5)

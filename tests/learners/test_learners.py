@@ -38,7 +38,7 @@ def test_arow_vector():
     gamma = VECTOR.variances(arow, np.zeros(2), gamma)
     np.testing.assert_allclose(working_set.alpha, [0, 0.36, 0.64], atol=1e-6)
     np.testing.assert_allclose(w, [0.36, 0.16], atol=1e-6)
-    np.testing.assert_allclose(dense(*working_set.xs(), 2), [0.36, 0.64], atol=1e-6)
+    np.testing.assert_allclose(dense(working_set.x(0), 2), [0.36, 0.64], atol=1e-6)
     np.testing.assert_allclose(gamma, [0.99870568, 0.24974426], atol=1e-8)
 
 
@@ -82,7 +82,7 @@ def test_single_best_mira_has_the_closed_form_step(seed, eta):
 
 def test_a_fear_with_the_targets_features_moves_nothing():
     w, working_set = Constraints([[0, 0]], [1]).solve(Mira(), np.ones(2), np.ones(2))
-    assert (w.tolist(), working_set.alpha) == ([1, 1], [0, 1])
+    assert (w.tolist(), working_set.alpha.tolist()) == ([1, 1], [0, 1])
 
 
 @given(seeds)
@@ -92,7 +92,7 @@ def test_lazy_mean_equals_the_mean_after_every_step(seed):
     for _ in range(12):
         for _ in range(rng.integers(3)):
             weights.add(rng.normal(), rng.random(5), sparse(rng.integers(-1, 2, 5)))
-        weights.end_step()
+        weights.end_step(np.ones(5))
         history.append(weights.w.copy())
         np.testing.assert_allclose(weights.mean(), np.mean(history, axis=0), atol=1e-12)
 

@@ -101,7 +101,7 @@ B = np.array([[4, 2, 1, 0, 5, 4, 3, 2, 6]], float)
 
 def test_oracle_document_vector():
     gain = Bleu([["a"]]).gain("document", decay=0.9)
-    gain.o = O
+    gain.o[:] = O
     assert gain(B)[0] == pytest.approx(-0.62105238, abs=1e-6)
     gain.observe(B[0])
     np.testing.assert_allclose(gain.o, [10.8, 7.2, 4.5, 1.8, 13.5, 11.7, 9.9, 8.1, 15.3])
@@ -109,7 +109,7 @@ def test_oracle_document_vector():
 
 def test_background_gain():
     gain = Bleu([["a"]]).gain("background", decay=0.5)
-    gain.o = O
+    gain.o[:] = O
     assert gain(B)[0] == pytest.approx(17 * 0.41328004, abs=1e-6)
     gain.observe(B[0])
     np.testing.assert_allclose(gain.o, O / 2 + B[0])

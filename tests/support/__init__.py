@@ -72,7 +72,7 @@ def read_lines(path):
 
 def dense(vector, size):
     out = np.zeros(size)
-    out[vector.ids] = vector.values
+    np.add.at(out, vector.ids, vector.values)
     return out
 
 

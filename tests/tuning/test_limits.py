@@ -5,8 +5,7 @@ import pytest
 
 import hftune
 from hftune.learners import ALGORITHMS
-from hftune.learners.averaging import AveragedWeights
-from hftune.learners.limits import Bounds, Penalty, Proximal
+from hftune.learners.limits import Bounds, Penalty, ProximalWeights
 from hftune.spaces.sparse import SparseVector
 
 from support import NBEST, REF, ROOT, Problem, dense
@@ -72,12 +71,11 @@ def test_each_step_is_followed_by_the_textbook_shrinking_and_clipping():
     bounds = Bounds(np.array([-np.inf, 0, -0.2, -np.inf]), np.array([0.3, np.inf, 0.2, np.inf]))
     for penalty in Penalty(l1, l2), Penalty():
         w = np.array([0.1, 0.1, 0.1, 5])
-        weights, proximal, history = AveragedWeights(w), Proximal(bounds, penalty, rates, eta), []
+        weights, history = ProximalWeights(w, bounds, penalty, rates, eta), []
         for _ in range(50):
             x = SparseVector(np.sort(rng.choice(4, 2, replace=False)).astype(np.int32), 3 * rng.normal(size=2))
             weights.add(eta, rates, x)
-            proximal.apply(weights, rates)
-            weights.end_step()
+            weights.end_step(rates)
             v = (w + eta * rates * dense(x, 4))[:3] / np.sqrt(rates[:3])
             v = np.sign(v) * np.maximum(0, abs(v) - eta * penalty.l1) / (1 + eta * penalty.l2)
             history.append(w := np.clip(np.append(v * np.sqrt(rates[:3]), 5), *bounds))

@@ -1,69 +1,123 @@
-"""Lists laid out for searching, and the passes over all their sentences."""
+"""Lists laid out for searching."""
 
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from hftune.core.arrays import Bools, Floats, Ids, Ints
 from hftune.core.kernel import kernel
-from hftune.spaces.envelope import upper_envelope
+from hftune.core.strings import mix
 from hftune.spaces.sparse import SparseRows, add_products
 
-_NEGLIGIBLE = 1e-7  # a probability
+LARGE = 1 << 26  # feature values; a larger pool is searched as CSR, without a second copy of them
 
 
 class Layout(NamedTuple):
+    """Model scores from a layout may differ from w·h by a constant for each sentence."""
+
     sentences: Ints  # those that the passes visit
     first_row: Ints  # (all sentences + 1,)
     dense_ids: Ints
     # A (dense features, candidates) block for each sentence, one after another, so that scoring is vectorised.
     dense: Floats
-    first: Ints  # the remaining features, as CSR
+    # The remaining features, as CSR in no order. One that is 1 in most of a list has 1 subtracted, for fewer entries.
+    first: Ints
     ids: Ids
     values: Floats
     quality: Floats  # (candidates,) a sentence-level score, of which the lowest wins a tie
+    # Many candidates share their statistics, so each list keeps its distinct rows, and measures a gain once for each.
+    first_stats: Ints  # (all sentences + 1,)
+    stats: Floats
+    stats_row: Ids  # (candidates,) counted from the list's first
 
 
-def lay_out(features: SparseRows, first_row: Ints, is_dense: Bools, quality: Floats) -> Layout:
-    dense_ids = np.flatnonzero(is_dense)
-    column = np.where(is_dense, np.cumsum(is_dense) - 1, -1)
-    dense = np.zeros(len(quality) * len(dense_ids))
-    _fill_blocks(*features, first_row, column, len(dense_ids), dense)
-    rest = features.select(~is_dense) if len(dense_ids) else features
-    return Layout(np.arange(len(first_row) - 1), first_row, dense_ids, dense, *rest, quality)
+def lay_out(features: SparseRows, first_row: Ints, is_dense: Bools, quality: Floats, stats: Floats) -> Layout:
+    dense_ids, dense, rest = np.empty(0, np.int64), np.empty(0), features
+    if len(features.ids) < LARGE:
+        dense_ids, column = np.flatnonzero(is_dense), np.where(is_dense, np.cumsum(is_dense) - 1, -1)
+        dense, rest = np.zeros(len(quality) * len(dense_ids)), SparseRows(*map(np.empty_like, features))
+        _split(features, first_row, column, len(dense_ids), dense, rest)
+        rest = SparseRows(rest.first, rest.ids[: rest.first[-1]], rest.values[: rest.first[-1]])
+    first_stats, stats_row = np.zeros(len(first_row), np.int64), np.empty(len(stats), np.int32)
+    stats = np.ascontiguousarray(stats)
+    distinct = stats[_distinct_rows(stats.view(np.uint64), first_row, first_stats, stats_row)]
+    sentences = np.arange(len(first_row) - 1)
+    return Layout(sentences, first_row, dense_ids, dense, *rest, quality, first_stats, distinct, stats_row)
 
 
 @kernel
-def _fill_blocks(
-    first: Ints, ids: Ids, values: Floats, first_row: Ints, column: Ints, width: int, dense: Floats
-) -> None:
+def _split(rows: SparseRows, first_row: Ints, column: Ints, width: int, dense: Floats, rest: SparseRows) -> None:
+    """Write the features that have a column to the blocks, and the others to `rest`."""
+    first, ids, values = rows
+    ones, usual, seen_in = np.zeros(len(column), np.int64), np.empty(len(column), np.int32), np.full(len(column), -1)
+    rest.first[0] = n = 0
     for s in range(len(first_row) - 1):
-        start, n = first_row[s], first_row[s + 1] - first_row[s]
-        for i in range(n):
-            for k in range(first[start + i], first[start + i + 1]):
-                if column[ids[k]] >= 0:
-                    dense[start * width + column[ids[k]] * n + i] = values[k]
+        start, size, n_usual = first_row[s], first_row[s + 1] - first_row[s], 0
+        entries = range(np.uint64(first[start]), np.uint64(first[start + size]))
+        for k in entries:
+            j = np.uint32(ids[k])
+            if column[j] < 0 and values[k] == 1:
+                ones[j] += 1
+                if ones[j] == size // 2 + 1:
+                    usual[n_usual], n_usual = j, n_usual + 1
+        for row in range(start, start + size):
+            for k in range(np.uint64(first[row]), np.uint64(first[row + 1])):
+                j = np.uint32(ids[k])
+                if column[j] >= 0:
+                    dense[start * width + column[j] * size + row - start] = values[k]
+                    continue
+                value, seen_in[j] = values[k] - (ones[j] > size // 2), row
+                if value != 0:
+                    rest.ids[n], rest.values[n], n = j, value, n + 1
+            for i in range(n_usual):
+                if seen_in[usual[i]] != row:
+                    rest.ids[n], rest.values[n], n = usual[i], -1.0, n + 1
+            rest.first[row + 1] = n
+        for k in entries:
+            ones[np.uint32(ids[k])] = 0
 
 
 @kernel
-def features_of(pool: Layout, s: int) -> tuple[Ints, Floats, Ints, Ids, Floats]:
-    """One sentence's arguments for `add_scores`. From Python, plain arrays are cheaper to pass than a tuple."""
-    start, end, width = pool.first_row[s], pool.first_row[s + 1], len(pool.dense_ids)
-    return pool.dense_ids, pool.dense[start * width : end * width], pool.first[start : end + 1], pool.ids, pool.values
+def _distinct_rows(bits: NDArray[np.uint64], first_row: Ints, first_distinct: Ints, number: Ids) -> Ints:
+    """The first row with each of a list's distinct values. Also numbers each row by its values."""
+    distinct, n = np.empty(len(bits), np.int64), 0
+    for s in range(len(first_row) - 1):
+        size = 2
+        while size < 2 * (first_row[s + 1] - first_row[s]):
+            size *= 2
+        slots = np.full(size, -1)
+        for row in range(first_row[s], first_row[s + 1]):
+            h = np.uint64(0)
+            for j in range(bits.shape[1]):
+                h = (h >> np.uint64(7) | h << np.uint64(57)) + bits[row, j]
+            slot = np.int64(mix(h)) & size - 1
+            while slots[slot] >= 0:
+                differs = False
+                for j in range(bits.shape[1]):
+                    differs |= bits[slots[slot], j] != bits[row, j]
+                if not differs:
+                    break
+                slot = slot + 1 & size - 1
+            if slots[slot] < 0:
+                slots[slot], number[row], distinct[n], n = row, n - first_distinct[s], row, n + 1
+            number[row] = number[slots[slot]]
+        first_distinct[s + 1] = n
+    return distinct[:n]
 
 
 @kernel
-def add_scores(
-    dense_ids: Ints, dense: Floats, first: Ints, ids: Ids, values: Floats, w: Floats, scores: Floats
-) -> None:
-    for j in range(len(dense_ids)):
-        weight = w[dense_ids[j]]
+def add_scores(pool: Layout, s: int, w: Floats, scores: Floats) -> None:
+    """Add the model scores of sentence s."""
+    start, end = pool.first_row[s], pool.first_row[s + 1]
+    for j in range(len(pool.dense_ids)):
+        weight = w[pool.dense_ids[j]]
         if weight != 0:  # an axis of MERT has a single weight
-            column = dense[j * len(scores) :]
-            for i in range(len(scores)):
-                scores[i] += weight * column[i]
-    if first[-1] > first[0]:
-        add_products(first, ids, values, w, scores)
+            at = np.uint64(start * len(pool.dense_ids) + j * len(scores))
+            for i in range(np.uint64(len(scores))):
+                scores[i] += weight * pool.dense[at + i]
+    if pool.first[end] > pool.first[start]:
+        add_products(pool.first[start : end + 1], pool.ids, pool.values, w, scores)
 
 
 @kernel
@@ -75,92 +129,3 @@ def argmax(scores: Floats, gains: Floats, mu: float, quality: Floats) -> int:
         if value >= highest and (value > highest or quality[i] < quality[best]):
             best, highest = i, value
     return best
-
-
-@kernel
-def all_scores(pool: Layout, w: Floats) -> Floats:
-    scores = np.zeros(len(pool.quality))
-    for s in pool.sentences:
-        add_scores(*features_of(pool, s), w, scores[pool.first_row[s] : pool.first_row[s + 1]])
-    return scores
-
-
-@kernel
-def best_rows(pool: Layout, scores: Floats) -> Ints:
-    rows = np.empty(len(pool.sentences), np.int64)
-    for k, s in enumerate(pool.sentences):
-        start, end = pool.first_row[s], pool.first_row[s + 1]
-        rows[k] = start + argmax(scores[start:end], scores[start:end], 0.0, pool.quality[start:end])
-    return rows
-
-
-@kernel
-def envelopes(pool: Layout, scores: Floats, u: Floats) -> tuple[Ints, Floats]:
-    """Every sentence's winning rows, and the γ at which each starts to win."""
-    winners, starts = np.empty(len(scores), np.int64), np.empty(len(scores))
-    n = 0
-    for s in pool.sentences:
-        start, end = pool.first_row[s], pool.first_row[s + 1]
-        slopes = np.zeros(end - start)
-        add_scores(*features_of(pool, s), u, slopes)
-        count = upper_envelope(scores[start:end], slopes, pool.quality[start:end], winners[n:], starts[n:])
-        for k in range(n, n + count):
-            winners[k] += start
-        n += count
-    return winners[:n], starts[:n]
-
-
-@kernel
-def expected_stats(pool: Layout, stats: Floats, w: Floats, p: Floats) -> Floats:
-    """Each sentence's E[b] under P(d) ∝ exp w·h(d), which is written to `p`."""
-    expected = np.zeros((len(pool.sentences), stats.shape[1]))
-    for k, s in enumerate(pool.sentences):
-        start, own = pool.first_row[s], p[pool.first_row[s] : pool.first_row[s + 1]]
-        for i in range(len(own)):
-            own[i] = 0
-        add_scores(*features_of(pool, s), w, own)
-        highest, z = -np.inf, 0.0
-        for score in own:
-            highest = max(highest, score)
-        for i in range(len(own)):
-            own[i] = np.exp(own[i] - highest)
-            z += own[i]
-        for i in range(len(own)):
-            own[i] /= z
-            for j in range(stats.shape[1]):
-                expected[k, j] += own[i] * stats[start + i, j]
-    return expected
-
-
-@kernel
-def covariances(pool: Layout, stats: Floats, p: Floats, expected: Floats, slopes: Floats, total: Floats) -> None:
-    """Add each sentence's Cov(slope·b, h) to `total`."""
-    for k, s in enumerate(pool.sentences):
-        dense_ids, dense, first, ids, values = features_of(pool, s)
-        start, n, mean = pool.first_row[s], len(first) - 1, 0.0
-        for j in range(stats.shape[1]):
-            mean += slopes[k, j] * expected[k, j]
-        c = np.empty(n)
-        for i in range(n):
-            gain = -mean
-            for j in range(stats.shape[1]):
-                gain += slopes[k, j] * stats[start + i, j]
-            c[i] = gain * p[start + i]
-            if p[start + i] > _NEGLIGIBLE:
-                for e in range(np.uint64(first[i]), np.uint64(first[i + 1])):
-                    total[np.uint32(ids[e])] += c[i] * values[e]
-        for j in range(len(dense_ids)):
-            total[dense_ids[j]] += _dot(c, dense[j * n : (j + 1) * n])
-
-
-@kernel
-def _dot(x: Floats, y: Floats) -> float:
-    """x·y, in four partial sums that the processor can compute in parallel."""
-    a = b = c = d = 0.0
-    for i in range(len(x) // 4):
-        k = np.uint64(4 * i)
-        a, b = a + x[k] * y[k], b + x[k + np.uint64(1)] * y[k + np.uint64(1)]
-        c, d = c + x[k + np.uint64(2)] * y[k + np.uint64(2)], d + x[k + np.uint64(3)] * y[k + np.uint64(3)]
-    for i in range(len(x) // 4 * 4, len(x)):
-        a += x[i] * y[i]
-    return a + b + c + d

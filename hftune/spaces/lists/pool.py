@@ -3,33 +3,22 @@
 import copy
 from collections.abc import Callable
 from functools import cached_property
-from itertools import pairwise
 from typing import NamedTuple, Self
 
 import numpy as np
 
 from hftune.core.arrays import Floats, Ids, Ints
-from hftune.metrics.metric import Gain, Measured, Metric
+from hftune.core.kernel import kernel
+from hftune.metrics.metric import Measured, Metric
 from hftune.spaces.envelope import Envelope, sum_envelopes
-from hftune.spaces.lists.layout import (
-    add_scores,
-    all_scores,
-    argmax,
-    best_rows,
-    covariances,
-    envelopes,
-    expected_stats,
-    features_of,
-    lay_out,
-)
+from hftune.spaces.lists.layout import lay_out
 from hftune.spaces.lists.nbest import NBest, take_in_blocks
+from hftune.spaces.lists.passes import covariances, envelopes, expected_stats, log_odds, rank
 from hftune.spaces.lists.relations import Relations, relations
+from hftune.spaces.lists.space import ListSpaces
 from hftune.spaces.lists.spread import score_spread, variation
 from hftune.spaces.outliers import hopeless_rows
-from hftune.spaces.space import Candidate, Listed
-from hftune.spaces.sparse import SparseRows, SparseVector
-
-LARGE = 1 << 26  # feature values; a larger pool is searched as CSR, without a second copy in dense blocks
+from hftune.spaces.space import Listed
 
 
 class Pool:
@@ -40,16 +29,18 @@ class Pool:
         self.stats, self.is_reference = measured
         self.first_row, self.quality = nbest.first_rows(), quality
         self.is_dense = 2 * _occurrences(nbest.features.ids, nbest.names.size) > len(nbest)
-        in_blocks = self.is_dense & (len(nbest.features.ids) < LARGE)
-        self.layout = lay_out(nbest.features, self.first_row, in_blocks, quality)
-        self.spaces = [NBestList(self, s, *span) for s, span in enumerate(pairwise(self.first_row.tolist()))]
+        self.layout = lay_out(nbest.features, self.first_row, self.is_dense, quality, self.stats)
+
+    @property
+    def spaces(self) -> ListSpaces:
+        return ListSpaces(self.layout, self.features, self.is_reference)
 
     @property
     def with_hopeless(self) -> Self:
         return self._with_hopeless or self
 
     def rank(self, w: Floats) -> "PoolRanking":
-        return PoolRanking(self, all_scores(self.layout, w))
+        return PoolRanking(self, *rank(self.layout, w))
 
     def subset(self, sentences: Ints) -> Self:
         part = copy.copy(self)
@@ -57,15 +48,14 @@ class Pool:
         vars(part).pop("relations", None)  # to be computed for its own sentences
         part._with_hopeless = self._with_hopeless and self._with_hopeless.subset(sentences)
         part.layout = self.layout._replace(sentences=self.layout.sentences[sentences])
-        part.spaces = [self.spaces[s] for s in sentences.tolist()]
         return part
 
     def expectation(self, w: Floats) -> tuple[Floats, Callable[[Floats], Floats]]:
-        p = np.empty(len(self.stats))
-        expected = expected_stats(self.layout, self.stats, w, p)
+        p = log_odds(self.layout, w)
+        expected = expected_stats(self.layout, np.exp(p, out=p))  # NumPy's exp is vectorised, and numba's isn't
 
         def gradient(slopes: Floats) -> Floats:
-            covariances(self.layout, self.stats, p, expected, slopes, total := np.zeros(len(w)))
+            covariances(self.layout, p, expected, slopes, total := np.zeros(len(w)))
             return total
 
         return expected, gradient
@@ -91,7 +81,7 @@ class Pool:
 
     def beats_chance(self, w: Floats) -> bool:
         means = np.add.reduceat(self.quality, self.first_row[:-1]) / np.diff(self.first_row)
-        return bool(self.quality[best_rows(self.layout, self.rank(w).scores)].sum() > means[self.sentences].sum())
+        return bool(self.quality[self.rank(w).best_rows].sum() > means[self.sentences].sum())
 
     def feature_spreads(self) -> Floats:
         return self._variation[0]
@@ -124,64 +114,18 @@ class PoolRanking(NamedTuple):
 
     pool: Pool
     scores: Floats
+    best_rows: Ints
 
     def best_stats(self) -> Floats:
-        return self.pool.stats[best_rows(self.pool.layout, self.scores)]
+        return self.pool.stats[self.best_rows]
 
     def envelope(self, u: Floats) -> Envelope:
-        return sum_envelopes(self.pool.stats, *envelopes(self.pool.layout, self.scores, u))
+        return sum_envelopes(self.pool.layout.stats, *envelopes(self.pool.layout, self.scores, u))
 
 
-class NBestList:
-    """One sentence of a pool, as a `Space`. It holds only its own rows, so it is cheap to send to a worker."""
-
-    def __init__(self, pool: Pool, sentence: int, start: int, end: int) -> None:
-        self._features = pool.features.slice(start, end)
-        dense_ids, dense, *_ = features_of(pool.layout, sentence)
-        sparse = SparseRows(pool.layout.first, pool.layout.ids, pool.layout.values).slice(start, end)
-        self._features_of_sentence = dense_ids, dense, *sparse
-        self._stats = pool.stats[start:end]
-        self._quality = pool.quality[start:end]
-        self._is_reference = pool.is_reference[start:end]
-
-    def search(self, w: Floats, gain: Gain, *mus: float) -> list[Candidate]:
-        scores, gains = self._scores(w), gain(self._stats)
-        return [self._candidate(argmax(scores, gains, mu, self._quality), gains) for mu in mus]
-
-    def local_oracle(self, w: Floats, gain: Gain, k: int) -> Candidate:
-        gains = gain(self._stats)
-        k_best = np.lexsort((self._quality, -self._scores(w)))[:k]
-        return self._candidate(k_best[gains[k_best].argmax()], gains)
-
-    def reference(self, w: Floats, gain: Gain) -> Candidate | None:
-        rows = np.flatnonzero(self._is_reference)
-        return self._candidate(rows[self._scores(w)[rows].argmax()], gain(self._stats)) if len(rows) else None
-
-    def covariance(self, w: Floats, gain: Gain, temperature: float, tau: float) -> SparseVector:
-        sigma = self._scores(w) / temperature
-        sigma -= sigma.max()
-        p = np.exp(sigma)
-        p /= p.sum()
-        gains = gain(self._stats) - tau * sigma
-        ids, rows = self._renumbered
-        return SparseVector(ids, rows.weighted_sum(p * (gains - p @ gains), len(ids)))
-
-    @cached_property
-    def _renumbered(self) -> tuple[Ids, SparseRows]:
-        """The ids of the sentence's features, and its rows with those numbered from 0."""
-        ids, local = np.unique(self._features.ids, return_inverse=True)
-        return ids, self._features._replace(ids=local.astype(np.int32))
-
-    def _scores(self, w: Floats) -> Floats:
-        scores = np.zeros(len(self._quality))
-        add_scores(*self._features_of_sentence, w, scores)
-        return scores
-
-    def _candidate(self, i: int, gains: Floats) -> Candidate:
-        return Candidate(self._features.row(i), self._stats[i], gains.item(i))
-
-
+@kernel
 def _occurrences(ids: Ids, size: int) -> Ints:
     counts = np.zeros(size, np.int64)
-    np.add.at(counts, ids, 1)  # bincount would first copy the ids to 64 bits
+    for j in ids:  # bincount would first copy them to 64 bits
+        counts[j] += 1
     return counts

@@ -1,0 +1,83 @@
+"""Compiling functions and methods as parts of the kernels that call them.
+
+Numba optimises each function, with all that it calls, and makes machine code for it, so a deep call costs that many
+times over. A part is only translated, which halves the time of a first run. This relies on numba's internals.
+"""
+
+import functools
+import inspect
+import types
+from collections.abc import Callable
+from typing import Any
+
+import numba
+from numba.core.codegen import JITCodeLibrary
+from numba.core.compiler import Compiler
+from numba.core.registry import cpu_target
+from numba.core.typing.templates import AttributeTemplate, infer_getattr, make_overload_method_template
+from numba.extending import overload
+
+# Inlining lets numba drop the reference counting around each call that passes an array, which speeds up scanning.
+OPTIONS = {"nogil": True, "error_model": "numpy", "forceinline": True, "no_cfunc_wrapper": True}
+METHODS_OF: dict[type, type] = {}  # by named tuple, the class that has its methods
+
+
+class _PartLibrary(JITCodeLibrary):  # type: ignore[misc]
+    """LLVM code that is linked into other code, and never runs by itself."""
+
+    codegen = types.SimpleNamespace(set_env=lambda *_: None)
+
+    def _optimize_functions(self, module: Any) -> None:
+        module.data_layout = self._codegen._data_layout
+
+    def _optimize_final_module(self) -> None:
+        pass
+
+    def _finalize_final_module(self) -> None:
+        self._finalized = True
+
+    def get_pointer_to_function(self, name: str) -> int:
+        self._ensure_finalized()
+        return 0
+
+
+class _PartCompiler(Compiler):  # type: ignore[misc]
+    def __init__(self, typing: Any, target: Any, library: None, *rest: Any) -> None:
+        super().__init__(typing, target, _PartLibrary(target.codegen(), "part"), *rest)
+
+
+PART_OPTIONS = OPTIONS | {"pipeline_class": _PartCompiler}
+
+
+@functools.cache
+def _stand_in(function: Callable[..., Any]) -> Callable[..., Any]:
+    """A function with the same signature, for which kernels compile this one."""
+    stand_in = functools.wraps(function)(lambda *args, **keywords: function)
+    overload(stand_in, jit_options=PART_OPTIONS, strict=False)(stand_in)
+    cpu_target.typing_context.refresh()
+    return stand_in
+
+
+def part_type(function: Callable[..., Any]) -> object:
+    """The numba type under which kernels call the function."""
+    return cpu_target.typing_context.resolve_value_type(_stand_in(function))
+
+
+@infer_getattr
+class _Methods(AttributeTemplate):  # type: ignore[misc]
+    """Finds the methods of our named tuples, and leaves those of other programs alone."""
+
+    key = numba.types.BaseNamedTuple
+
+    def generic_resolve(self, named_tuple: Any, name: str) -> object:
+        owner = METHODS_OF.get(named_tuple.instance_class)
+        if not owner or not inspect.isfunction(method := getattr(owner, name, None)):
+            return None
+        template = _method_template(method)
+        return template(self.context).resolve(named_tuple, template._attr)
+
+
+@functools.cache
+def _method_template(method: Callable[..., Any]) -> Any:
+    name = f"{method.__module__}.{method.__qualname__}"
+    return make_overload_method_template(_Methods.key, name, _stand_in(method), inline="never")

@@ -1,0 +1,106 @@
+"""The passes over all the sentences of a layout."""
+
+import numpy as np
+
+from hftune.core.arrays import Floats, Ints
+from hftune.core.kernel import kernel
+from hftune.spaces.envelope import upper_envelope
+from hftune.spaces.lists.layout import Layout, add_scores, argmax
+
+_NEGLIGIBLE = 1e-7  # a probability
+
+
+@kernel
+def rank(pool: Layout, w: Floats) -> tuple[Floats, Ints]:
+    """Every candidate's model score, and each sentence's 1-best row."""
+    scores, rows = np.zeros(len(pool.quality)), np.empty(len(pool.sentences), np.int64)
+    for k, s in enumerate(pool.sentences):
+        start, end = pool.first_row[s], pool.first_row[s + 1]
+        own = scores[start:end]
+        add_scores(pool, s, w, own)
+        rows[k] = start + argmax(own, own, 0.0, pool.quality[start:end])
+    return scores, rows
+
+
+@kernel
+def envelopes(pool: Layout, scores: Floats, u: Floats) -> tuple[Ints, Floats]:
+    """Every sentence's winners, as rows of `pool.stats`, and the γ at which each starts to win."""
+    winners, starts = np.empty(len(scores), np.int64), np.empty(len(scores))
+    n = 0
+    for s in pool.sentences:
+        start, end = pool.first_row[s], pool.first_row[s + 1]
+        slopes = np.zeros(end - start)
+        add_scores(pool, s, u, slopes)
+        count = upper_envelope(scores[start:end], slopes, pool.quality[start:end], winners[n:], starts[n:])
+        for k in range(n, n + count):
+            winners[k] = pool.first_stats[s] + pool.stats_row[start + winners[k]]
+        n += count
+    return winners[:n], starts[:n]
+
+
+@kernel
+def log_odds(pool: Layout, w: Floats) -> Floats:
+    """Each candidate's model score less the highest in its list, or 0 outside `pool.sentences`."""
+    scores = np.zeros(len(pool.quality))
+    for s in pool.sentences:
+        own = scores[pool.first_row[s] : pool.first_row[s + 1]]
+        add_scores(pool, s, w, own)
+        highest = -np.inf
+        for i in range(len(own)):
+            highest = max(highest, own[i])
+        for i in range(len(own)):
+            own[i] -= highest
+    return scores
+
+
+@kernel
+def expected_stats(pool: Layout, p: Floats) -> Floats:
+    """Each sentence's E[b] under P ∝ p. It leaves P in `p`."""
+    expected = np.zeros((len(pool.sentences), pool.stats.shape[1]))
+    for k, s in enumerate(pool.sentences):
+        start, end, first = pool.first_row[s], pool.first_row[s + 1], pool.first_stats[s]
+        own, stats_row, mass = p[start:end], pool.stats_row[start:end], np.zeros(pool.first_stats[s + 1] - first)
+        for i in range(len(own)):
+            mass[np.uint32(stats_row[i])] += own[i]
+        z = 0.0
+        for c in range(len(mass)):
+            z += mass[c]
+        for c in range(len(mass)):
+            for j in range(pool.stats.shape[1]):
+                expected[k, j] += mass[c] / z * pool.stats[first + c, j]
+        for i in range(len(own)):
+            own[i] /= z
+    return expected
+
+
+@kernel
+def covariances(pool: Layout, p: Floats, expected: Floats, slopes: Floats, total: Floats) -> None:
+    """Add each sentence's Cov(slope·b, h) to `total`."""
+    width = len(pool.dense_ids)
+    for k, s in enumerate(pool.sentences):
+        start, n, first = pool.first_row[s], pool.first_row[s + 1] - pool.first_row[s], pool.first_stats[s]
+        gains, c = np.zeros(pool.first_stats[s + 1] - first), np.empty(n)
+        for d in range(len(gains)):
+            for j in range(pool.stats.shape[1]):
+                gains[d] += slopes[k, j] * (pool.stats[first + d, j] - expected[k, j])
+        for i in range(n):
+            row = np.uint64(start + i)
+            c[i] = gains[np.uint32(pool.stats_row[row])] * p[row]
+            if p[row] > _NEGLIGIBLE:
+                for e in range(np.uint64(pool.first[row]), np.uint64(pool.first[row + np.uint64(1)])):
+                    total[np.uint32(pool.ids[e])] += c[i] * pool.values[e]
+        for j in range(width):
+            total[pool.dense_ids[j]] += dot(c, pool.dense[start * width + j * n : start * width + (j + 1) * n])
+
+
+@kernel
+def dot(x: Floats, y: Floats) -> float:
+    """x·y, in four partial sums that the processor can compute in parallel."""
+    a = b = c = d = 0.0
+    for i in range(len(x) // 4):
+        k = np.uint64(4 * i)
+        a, b = a + x[k] * y[k], b + x[k + np.uint64(1)] * y[k + np.uint64(1)]
+        c, d = c + x[k + np.uint64(2)] * y[k + np.uint64(2)], d + x[k + np.uint64(3)] * y[k + np.uint64(3)]
+    for i in range(len(x) // 4 * 4, len(x)):
+        a += x[i] * y[i]
+    return a + b + c + d
