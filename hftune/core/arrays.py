@@ -5,6 +5,7 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from hftune.core.intrinsics import borrowed
 from hftune.core.kernel import kernel
 
 Bools = NDArray[np.bool_]
@@ -43,6 +44,7 @@ def extended(head: NDArray[T], tail: NDArray[T]) -> NDArray[T]:
 
 @kernel
 def _copy_slices(data: Bytes, starts: Ints, first: Ints, out: Bytes) -> None:
+    data, out = borrowed((data, out))
     for i in range(len(starts)):
         source, target = data[starts[i] :], out[first[i] : first[i + 1]]
         for k in range(len(target)):

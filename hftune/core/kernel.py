@@ -24,12 +24,13 @@ from hftune.core.kernel_parts import METHODS_OF, OPTIONS, PART_OPTIONS, part_typ
 
 F = TypeVar("F", bound=Callable[..., Any])
 C = TypeVar("C", bound=type)
+T = TypeVar("T")
 
 
 def _cache_folder() -> str:
     # Numba watches only a kernel's own file, so it would miss an edit to a kernel called from another.
     sources = (path.read_bytes() for path in sorted(Path(__file__).parents[1].rglob("*.py")))
-    digest = hashlib.sha256(b"".join(source for source in sources if b"@kernel" in source))
+    digest = hashlib.sha256(b"".join(source for source in sources if b"@kernel" in source or b"import numba" in source))
     root = os.environ.get("NUMBA_CACHE_DIR") or platformdirs.user_cache_dir("hftune")
     return str(Path(root, digest.hexdigest()[:16]))
 
@@ -97,7 +98,7 @@ def kernel_class(named_tuple: C) -> C:
 
 
 def kernel_view(*attributes: str) -> Callable[[C], C]:
-    """Let kernels call the methods of a class on its `view`, a named tuple of these attributes.
+    """Let kernels call the methods of a class on its view, a named tuple of these attributes, which `call` makes.
 
     The same methods then run compiled or in Python. They may change arrays in place, but not assign to attributes.
     Subclasses don't inherit this, since their methods may be any Python.
@@ -112,11 +113,18 @@ def kernel_view(*attributes: str) -> Callable[[C], C]:
     return decorate
 
 
-def view(value: object) -> Any:
-    """The value as kernels take it, or `NotImplemented` if some part of it is for Python alone."""
+def call(compiled: Callable[..., T], *arguments: object) -> T:
+    """Call a kernel on the views of its arguments, or run it as Python if some part of them has no view."""
+    views = list(map(_view, arguments))
+    if any(one is NotImplemented for one in views):
+        return cast(T, cast(Any, compiled).py_func(*arguments))
+    return compiled(*views)
+
+
+def _view(value: object) -> Any:
     if isinstance(value, np.ndarray | float | int | tuple | None):
         return value
     if not (named_tuple := vars(type(value)).get("View")):
         return NotImplemented
-    fields = [view(getattr(value, name)) for name in named_tuple._fields]
+    fields = [_view(getattr(value, name)) for name in named_tuple._fields]
     return NotImplemented if any(field is NotImplemented for field in fields) else named_tuple(*fields)

@@ -16,18 +16,24 @@ class Buffer:
     """An array to append to. Above `IN_MEMORY` it is a mapped file, so it may be larger than memory."""
 
     def __init__(self) -> None:
-        self._memory = bytearray()
+        self._memory, self._size = np.empty(0, np.uint8), 0
         self._file: IO[bytes] | None = None
 
     def append(self, array: NDArray[Any]) -> None:
         self._dtype, self._shape = array.dtype, array.shape[1:]
-        self._memory += array.data
-        if len(self._memory) > (IN_MEMORY if self._file is None else IN_MEMORY // 16):
+        end = self._size + array.nbytes
+        if end > len(self._memory):
+            # Pages that are never written cost nothing, whereas growing in small steps would leave holes in the heap.
+            known, self._memory = self._memory, np.empty(end + (IN_MEMORY if self._size else 0), np.uint8)
+            self._memory[: self._size] = known[: self._size]
+        self._memory[self._size : end], self._size = array.ravel().view(np.uint8), end
+        if self._size > (IN_MEMORY if self._file is None else IN_MEMORY // 16):
             self._flush()
 
     def array(self) -> NDArray[Any]:
         if self._file is None:
-            return np.frombuffer(self._memory, self._dtype).reshape(-1, *self._shape)
+            self._memory.resize(self._size, refcheck=False)
+            return self._memory.view(self._dtype).reshape(-1, *self._shape)
         with self._flush() as file:
             memory = mmap.mmap(file.fileno(), 0)
         return np.frombuffer(memory, self._dtype).reshape(-1, *self._shape)
@@ -35,10 +41,10 @@ class Buffer:
     def _flush(self) -> IO[bytes]:
         try:
             self._file = self._file or tempfile.TemporaryFile()  # noqa: SIM115
-            self._file.write(self._memory)
+            self._file.write(self._memory.data[: self._size])
             self._file.flush()
         except OSError as error:
             remedy = "make room, or set TMPDIR to a larger disk"
             raise InputError(tempfile.gettempdir(), f"can't hold the lists: {error.strerror}; {remedy}") from None
-        self._memory = bytearray()
+        self._memory, self._size = np.empty(0, np.uint8), 0
         return self._file

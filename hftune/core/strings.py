@@ -4,9 +4,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from hftune.core.arrays import Bytes, Ids, Ints, gather, offsets
+from hftune.core.intrinsics import borrowed
 from hftune.core.kernel import kernel
+from hftune.core.scanning import eight_bytes, first_bytes, skip_spaces, token_end
 
 _BLOCK = 1 << 18  # bytes copied at a time, which fit in the processor's cache
 
@@ -59,6 +62,15 @@ class Strings:
                 return True
         return False
 
+    def hashes(self) -> NDArray[np.uint64]:
+        return _hashes(self.data, self.starts, self.ends)
+
+    def distinct(self) -> tuple["Strings", Ids]:
+        """The distinct strings in order of first appearance, and each string's number among them."""
+        vocabulary = Vocabulary()
+        ids = vocabulary.intern(self)
+        return vocabulary.strings(), ids
+
     def words(self) -> tuple[Ints, "Strings"]:
         """The words between ASCII white space, and each string's offset into them."""
         most = int((self.ends - self.starts + 1).sum()) // 2
@@ -72,23 +84,15 @@ class Strings:
 
 
 @kernel
-def is_space(byte: int) -> bool:
-    return byte == 32 or 9 <= byte <= 13
-
-
-@kernel
 def _split_words(data: Bytes, starts: Ints, ends: Ints, first: Ints, word_starts: Ints, word_ends: Ints) -> None:
+    data = borrowed(data)
     n = 0
     for i in range(len(starts)):
-        p, end = starts[i], ends[i]
+        end = ends[i]
+        p = skip_spaces(data, starts[i], end)
         while p < end:
-            if not is_space(data[p]):
-                word_starts[n] = p
-                while p < end and not is_space(data[p]):
-                    p += 1
-                word_ends[n] = p
-                n += 1
-            p += 1
+            word_starts[n], word_ends[n] = p, token_end(data, p, end)
+            p, n = skip_spaces(data, word_ends[n] + 1, end), n + 1
         first[i + 1] = n
 
 
@@ -115,8 +119,8 @@ class Vocabulary:
 
     def __init__(self) -> None:
         self._size = 0
-        self._data: Bytes = np.empty(1 << 12, np.uint8)
-        self._first: Ints = np.zeros(1 << 9, np.int64)
+        self._data: Bytes = np.empty(1 << 14, np.uint8)
+        self._first: Ints = np.zeros(1 << 11, np.int64)
         self._slots: Ids = np.full(2 * len(self._first), -1, np.int32)  # open addressing, at most half full
 
     def __len__(self) -> int:
@@ -150,11 +154,20 @@ class Vocabulary:
 
 @kernel
 def hash_bytes(data: Bytes, start: int, end: int) -> np.uint64:
-    """FNV-1a."""
-    h = np.uint64(0xCBF29CE484222325)
-    for p in range(start, end):
-        h = (h ^ np.uint64(data[np.uint64(p)])) * np.uint64(0x100000001B3)
+    h = np.uint64(end - start + 1)
+    while start < end:
+        h = (h ^ mix(first_bytes(eight_bytes(data, start), end - start))) * np.uint64(0x9E3779B97F4A7C15)
+        start += 8
     return h
+
+
+@kernel
+def _hashes(data: Bytes, starts: Ints, ends: Ints) -> NDArray[np.uint64]:
+    data = borrowed(data)
+    hashes = np.empty(len(starts), np.uint64)
+    for i in range(len(starts)):
+        hashes[i] = hash_bytes(data, starts[i], ends[i])
+    return hashes
 
 
 @kernel
@@ -168,10 +181,11 @@ def mix(h: np.uint64) -> np.uint64:
 @kernel
 def _equals(data: Bytes, start: int, length: int, known: Bytes, begin: int, end: int) -> bool:
     k = 0
-    if end - begin == length:
-        while k < length and known[np.uint64(begin + k)] == data[np.uint64(start + k)]:
-            k += 1
-    return k == length == end - begin
+    while k < length == end - begin:
+        if first_bytes(eight_bytes(data, start + k) ^ eight_bytes(known, begin + k), length - k):
+            return False
+        k += 8
+    return length == end - begin
 
 
 @kernel
@@ -179,14 +193,11 @@ def _intern(
     data: Bytes, starts: Ints, ends: Ints, ids: Ids, slots: Ids, first: Ints, known: Bytes, size: int
 ) -> tuple[int, int]:
     """Fill `ids` until the table is full. Returns the number of strings done, and the table's size."""
-    mask, guess = len(slots) - 1, 0
+    data, known = borrowed((data, known))
+    mask = len(slots) - 1
     for i in range(len(starts)):
         start, length = starts[i], ends[i] - starts[i]
-        # Lines repeat their feature names in order, so the next number is worth a try before hashing.
-        if guess < size and _equals(data, start, length, known, first[guess], first[guess + 1]):
-            ids[i], guess = guess, guess + 1
-            continue
-        slot = np.int64(mix(hash_bytes(data, start, ends[i]))) & mask
+        slot = np.int64(hash_bytes(data, start, ends[i])) & mask
         while slots[slot] >= 0:
             if _equals(data, start, length, known, first[slots[slot]], first[slots[slot] + 1]):
                 break
@@ -199,5 +210,5 @@ def _intern(
             first[size + 1] = first[size] + length
             slots[slot] = size
             size += 1
-        ids[i], guess = slots[slot], slots[slot] + 1
+        ids[i] = slots[slot]
     return len(starts), size

@@ -29,7 +29,7 @@ def measured_lists(
     """The same lists under each metric. `files` are their references."""
     parts = {part for one in scorings for part in supplied_parts(one.metric)}
     has_texts = any(needs_references(one.metric) for one in scorings)
-    request = Request([part.partition("=")[2] for part in parts], references=has_texts and not files)
+    request = Request([part.partition("=")[2] for part in parts], references=has_texts and not files, repeats=False)
     table = merge(_counted((part for part, _ in reader.blocks(request)), progress))
     form, reading = reader.format, reader.reading
     if form.default_metric and not files:

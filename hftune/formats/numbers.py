@@ -6,15 +6,38 @@ import numpy as np
 
 from hftune.core.arrays import Bytes
 from hftune.core.kernel import kernel
+from hftune.core.scanning import EACH, HIGH_BITS, eight_bytes, first_mark
 
 _PLUS, _MINUS, _POINT, _ZERO, _E = b"+-.0e"
 LONGEST_NUMERAL = 24
 _POWERS_OF_TEN = np.array([float(10**n) for n in range(309)])
+_WHOLE_POWERS = 10 ** np.arange(19)
 
 
 @kernel
 def is_digit(byte: int) -> bool:
     return _ZERO <= byte <= _ZERO + 9
+
+
+@kernel
+def _append_digits(data: Bytes, p: int, mantissa: int) -> tuple[int, int, int]:
+    """The mantissa with the digits at p, up to 18 in all. Also returns how many it took, and how many there are."""
+    kept = total = 0
+    while True:
+        x = eight_bytes(data, p + total) ^ np.uint64(_ZERO) * EACH
+        taken = count = first_mark((x | x + np.uint64(128 - 10) * EACH) & HIGH_BITS)
+        while taken and mantissa >= _WHOLE_POWERS[np.uint64(18 - taken)]:
+            taken -= 1
+        if taken:
+            # Shifting gives the digits leading zeros. Then neighbours merge into numbers of 2, 4 and 8 digits.
+            x <<= np.uint64(64 - 8 * taken)
+            x = (x * np.uint64(10) + (x >> np.uint64(8))) & np.uint64(0x00FF00FF00FF00FF)
+            x = (x * np.uint64(100) + (x >> np.uint64(16))) & np.uint64(0x0000FFFF0000FFFF)
+            x = (x * np.uint64(10_000) + (x >> np.uint64(32))) & np.uint64(0xFFFFFFFF)
+            mantissa = mantissa * _WHOLE_POWERS[np.uint64(taken)] + np.int64(x)
+        kept, total = kept + taken, total + count
+        if count < 8:
+            return mantissa, kept, total
 
 
 @kernel
@@ -24,22 +47,11 @@ def parse_number(data: Bytes, start: int) -> tuple[float, int]:
     Up to 15 digits within 10^±22 give exactly `float()`'s value, and the rest are within 2 units in the last place.
     """
     p = start + (data[start] == _MINUS or data[start] == _PLUS)
-    digits = mantissa = exponent = 0
-    after_point = False
-    while True:
-        byte = data[np.uint64(p)]
-        if is_digit(byte):
-            digits += 1
-            if mantissa < 10**17:
-                mantissa = 10 * mantissa + (byte - _ZERO)
-                exponent -= after_point
-            else:
-                exponent += not after_point
-        elif byte == _POINT and not after_point:
-            after_point = True
-        else:
-            break
-        p += 1
+    mantissa, kept, digits = _append_digits(data, p, 0)
+    p, exponent = p + digits, digits - kept
+    if data[np.uint64(p)] == _POINT:
+        mantissa, kept, decimals = _append_digits(data, p + 1, mantissa)
+        p, exponent, digits = p + 1 + decimals, exponent - kept, digits + decimals
     if digits == 0:
         return 0.0, start
     if data[p] | 32 == _E:

@@ -9,7 +9,8 @@ from typing import ClassVar
 import numpy as np
 
 from hftune.core.arrays import Bools, Floats, Ints
-from hftune.core.kernel import kernel, kernel_view, view
+from hftune.core.intrinsics import borrowed
+from hftune.core.kernel import call, kernel, kernel_view
 from hftune.learners.averaging import AveragedWeights
 from hftune.learners.learner import Learner, Task
 from hftune.learners.limits import Bounds, Penalty, ProximalWeights
@@ -91,17 +92,13 @@ class OnlineLearner(Learner, frozen=True, kw_only=True):
             yield state.mean()
 
     def epoch(self, spaces: Sequence[Space], state: State, rng: np.random.Generator) -> None:
-        """Visit each space once. The visits run compiled if the learner, the spaces and the state all have a `view`."""
-        order, views = rng.permutation(len(spaces)), [view(self), view(spaces), view(state)]
-        if any(one is NotImplemented for one in views):
-            for s in order.tolist():
-                self.visit(spaces[s], state)
-        else:
-            _visit_all(views[0], views[1], views[2], order)
+        """Visit each space once. That runs compiled if the learner, the spaces and the state all have views."""
+        call(_visit_all, self, spaces, state, rng.permutation(len(spaces)))
         state.epoch += 1
 
 
 @kernel
 def _visit_all(learner: OnlineLearner, spaces: Sequence[Space], state: State, order: Ints) -> None:
+    spaces, state = borrowed((spaces, state))
     for s in order:
         learner.visit(spaces.__getitem__(s), state)  # numba's `[]` would index the view's fields

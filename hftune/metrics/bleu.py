@@ -5,7 +5,7 @@ import sacrebleu
 
 from hftune.core.arrays import Floats, Ints, offsets
 from hftune.core.errors import InputError
-from hftune.core.kernel import kernel
+from hftune.core.kernel import kernel, kernel_view
 from hftune.core.strings import Strings
 from hftune.metrics.checks import spaces_for_bleu
 from hftune.metrics.gains import BleuGain, bleu
@@ -32,6 +32,7 @@ class BleuFormulas(Metric):
         return BleuGain(kind, decay, self.mean_reference_length)
 
 
+@kernel_view("sign")
 class Bleu(BleuFormulas, TextMetric):
     """BLEU against references, with one of sacrebleu's tokenisers."""
 

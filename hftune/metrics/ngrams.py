@@ -3,6 +3,7 @@
 import numpy as np
 
 from hftune.core.arrays import Bools, Floats, Ids, Ints
+from hftune.core.intrinsics import borrowed
 from hftune.core.kernel import kernel
 from hftune.core.strings import mix
 from hftune.metrics.tokens import Tokens
@@ -86,7 +87,7 @@ def count_ngrams(texts: Tokens, sentence: Ints, references: Tokens, first_ref: I
 
     `first_ref` has each sentence's offset into `references`. It is fastest with a sentence's texts together.
     """
-    first, words = texts
+    first, words, references, b = borrowed((texts.first, texts.ids, references, b))
     c = 0
     while c < len(sentence):
         s = sentence[c]

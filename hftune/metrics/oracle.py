@@ -1,10 +1,9 @@
 """The best corpus score that a choice among the candidates reaches."""
 
-from itertools import pairwise
-
 import numpy as np
 
 from hftune.core.arrays import Floats, Ints
+from hftune.core.kernel import call, kernel
 from hftune.metrics.metric import Metric
 
 
@@ -14,17 +13,46 @@ def oracle_rows(metric: Metric, stats: Floats, first: Ints) -> Ints:
     A corpus score doesn't decompose, so this starts from the best sentence scores and changes one choice at a time
     until none helps. The true oracle may be slightly higher.
     """
-    spans = list(pairwise(first.tolist()))
-    gains = metric.gain("sentence")(stats)
-    rows = np.array([start + gains[start:end].argmax() for start, end in spans], np.int64)
-    total = stats[rows].sum(axis=0)
-    improved = True
+    return call(_improved, metric, stats, first, _best_rows(metric.gain("sentence")(stats), first))
+
+
+@kernel
+def _best_rows(gains: Floats, first: Ints) -> Ints:
+    rows = first[:-1].copy()
+    for s in range(len(rows)):
+        for row in range(first[s], first[s + 1]):
+            rows[s] = row if gains[row] > gains[rows[s]] else rows[s]
+    return rows
+
+
+@kernel
+def _improved(metric: Metric, stats: Floats, first: Ints, rows: Ints) -> Ints:
+    total, improved = _total(stats, rows), True
     while improved:
         improved = False
-        for s, (start, end) in enumerate(spans):
-            totals = stats[start:end] + (total - stats[rows[s]])
+        for s in range(len(rows)):
+            totals = _with_each(stats[first[s] : first[s + 1]], total, stats[rows[s]])
             scores = metric.scores(totals)
             best = scores.argmax()
-            if scores[best] > scores[rows[s] - start]:
-                rows[s], total, improved = start + best, totals[best], True
+            if scores[best] > scores[rows[s] - first[s]]:
+                rows[s], total, improved = first[s] + best, totals[best], True
     return rows
+
+
+@kernel
+def _total(stats: Floats, rows: Ints) -> Floats:
+    total = np.zeros(stats.shape[1])
+    for row in rows:
+        for j in range(len(total)):
+            total[j] += stats[row, j]
+    return total
+
+
+@kernel
+def _with_each(stats: Floats, total: Floats, chosen: Floats) -> Floats:
+    """The total with each row in place of the chosen one."""
+    totals = np.empty(stats.shape)
+    for i in range(len(stats)):
+        for j in range(len(total)):
+            totals[i, j] = stats[i, j] + (total[j] - chosen[j])
+    return totals

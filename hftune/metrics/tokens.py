@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hftune.core.arrays import Ids, Ints, gather, offsets
+from hftune.core.kernel import kernel
 from hftune.core.strings import Strings, Vocabulary
 
 # These never look across a space, so they need to see each distinct word only once. The others need whole lines.
@@ -46,8 +47,8 @@ class Tokenizer:
             if len(self._words) > known:
                 old, new = self._of_word, self._tokens(self._words.strings(known))
                 self._of_word = Tokens(np.append(old.first, old.first[-1] + new.first[1:]), np.append(old.ids, new.ids))
-        first, ids = self._of_word.take(word_ids)
-        return Tokens(first[first_word], ids)
+            of_word = self._of_word
+        return Tokens(*_expanded(first_word, word_ids, of_word))
 
     def _tokens(self, units: Strings) -> Tokens:
         ids: list[int] = []
@@ -57,3 +58,19 @@ class Tokenizer:
             ids += [self._token_ids.setdefault(token, len(self._token_ids)) for token in tokens]
             lengths[i] = len(tokens)
         return Tokens(offsets(lengths), np.array(ids, np.int32))
+
+
+@kernel
+def _expanded(first_word: Ints, words: Ids, of_word: Tokens) -> tuple[Ints, Ids]:
+    """The texts with each word replaced by its tokens."""
+    n = 0
+    for word in words:
+        n += of_word.first[word + 1] - of_word.first[word]
+    first, ids, n = np.zeros(len(first_word), np.int64), np.empty(n, np.int32), 0
+    for i in range(len(first) - 1):
+        for word in words[first_word[i] : first_word[i + 1]]:
+            k = of_word.first[word]
+            while k < of_word.first[word + 1]:
+                ids[np.uint64(n)], n, k = of_word.ids[np.uint64(k)], n + 1, k + 1
+        first[i + 1] = n
+    return first, ids

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hftune.core.arrays import Floats, Ints
+from hftune.core.intrinsics import larger
 from hftune.core.kernel import kernel
 
 
@@ -22,22 +23,23 @@ def _possible_winners(a: Floats, s: Floats, lines: Ints) -> int:
     As points (s, a), the winners are the upper convex hull. It lies on or above the two chords from the highest point
     to the leftmost and the rightmost.
     """
-    a_left = a_top = a_right = a[0]
-    s_left = s_top = s_right = s[0]
+    a_top = minus_left = s_right = -np.inf
     for i in range(len(a)):
-        if a[i] > a_top:
-            a_top, s_top = a[i], s[i]
-        if s[i] <= s_left and (s[i] < s_left or a[i] > a_left):
-            a_left, s_left = a[i], s[i]
-        if s[i] >= s_right and (s[i] > s_right or a[i] > a_right):
-            a_right, s_right = a[i], s[i]
-    n = 0
+        a_top, minus_left, s_right = larger(a_top, a[i]), larger(minus_left, -s[i]), larger(s_right, s[i])
+    s_top = a_left = a_right = -np.inf
+    for i in range(len(a)):
+        s_top = larger(s_top, s[i] if a[i] == a_top else -np.inf)
+        a_left = larger(a_left, a[i] if s[i] == -minus_left else -np.inf)
+        a_right = larger(a_right, a[i] if s[i] == s_right else -np.inf)
     for i in range(len(a)):
         fall, run = a_top - a[i], s[i] - s_top
-        above_left = (run < 0) & (fall * (s_left - s_top) >= (a_top - a_left) * run)
+        above_left = (run < 0) & (fall * (-minus_left - s_top) >= (a_top - a_left) * run)
         above_right = (run > 0) & (fall * (s_right - s_top) <= (a_top - a_right) * run)
-        lines[np.uint64(n)] = i  # no branch, as it would be unpredictable
-        n += above_left | above_right | (fall == 0)
+        lines[i] = above_left | above_right | (fall == 0)
+    n = 0
+    for i in range(len(a)):
+        is_possible, lines[np.uint64(n)] = lines[i], i  # no branch, as it would be unpredictable
+        n += is_possible
     return n
 
 
@@ -49,50 +51,68 @@ def upper_envelope(a: Floats, s: Floats, quality: Floats, winners: Ints, starts:
     winners a sentence, that is quicker than sorting. Of identical lines, the one with the lowest quality wins.
     """
     lines = np.empty(len(a), np.int64)
-    remaining = _possible_winners(a, s, lines)
-    winner, start, n = lines[0], -np.inf, 0
-    for line in lines[:remaining]:
-        if (-s[line], a[line], -quality[line]) > (-s[winner], a[winner], -quality[winner]):
-            winner = line
-    while True:
-        winners[n], starts[n] = winner, start
-        n += 1
-        steeper, a_winner, s_winner, crossing = 0, a[winner], s[winner], np.inf
-        for k in range(remaining):
-            line = lines[k]
-            if s[line] > s_winner:
-                lines[steeper] = line
-                steeper += 1
-                gamma = (a_winner - a[line]) / (s[line] - s_winner)
-                if gamma <= crossing and (
-                    gamma < crossing or (s[line], a[line], -quality[line]) > (s[winner], a[winner], -quality[winner])
-                ):
-                    winner, crossing = line, gamma
-        if crossing == np.inf:
-            return n
-        remaining, start = steeper, max(start, crossing)
+    count = _possible_winners(a, s, lines)
+    scratch = np.empty((3, count))
+    heights, slopes, crossings = scratch[0], scratch[1], scratch[2]
+    for k in range(count):
+        heights[k], slopes[k] = a[np.uint64(lines[k])], s[np.uint64(lines[k])]
+    n, start, winner = 0, -np.inf, _first_line(slopes, heights, slopes, quality, lines)
+    while winner >= 0:
+        winners[n], starts[n], n = lines[winner], start, n + 1
+        a_winner, s_winner = heights[winner], slopes[winner]
+        for k in range(count):
+            crossings[k] = (a_winner - heights[k]) / (slopes[k] - s_winner) if slopes[k] > s_winner else np.inf
+        winner = _first_line(crossings, heights, slopes, quality, lines)
+        start = max(start, crossings[winner])
+    return n
+
+
+@kernel
+def _first_line(keys: Floats, a: Floats, s: Floats, quality: Floats, lines: Ints) -> int:
+    """The line with the least key, or -1 if that is ∞. A tie goes to the steepest, the highest, the lowest quality."""
+    minus_least, best = -np.inf, -1
+    for k in range(len(keys)):
+        minus_least = larger(minus_least, -keys[k])
+    for k in range(len(keys) if minus_least > -np.inf else 0):
+        if keys[k] == -minus_least and (
+            best < 0 or (s[k], a[k], -quality[lines[k]]) > (s[best], a[best], -quality[lines[best]])
+        ):
+            best = k
+    return best
 
 
 def sum_envelopes(stats: Floats, winners: Ints, starts: Floats) -> Envelope:
     """The corpus's envelope from those of its sentences, given one after another. `winners` are rows of `stats`."""
-    stats, leftmost = stats.take(winners, axis=0), starts == -np.inf
-    turns = np.flatnonzero(~leftmost)
-    return Envelope(*_sweep(stats, starts, turns[np.argsort(starts[turns])], stats[leftmost].sum(axis=0)))
+    leftmost, changes, breakpoints = _turns(stats, winners, starts)
+    order = np.argsort(breakpoints)
+    return Envelope(breakpoints[order], _running_totals(leftmost, changes, order))
 
 
 @kernel
-def _sweep(stats: Floats, starts: Floats, turns: Ints, leftmost: Floats) -> tuple[Floats, Floats]:
-    """The breakpoints and the totals between them. A turn adds b(new) − b(old), and is left out if that is 0."""
-    breakpoints, totals = np.empty(len(turns)), np.empty((len(turns) + 1, len(leftmost)))
+def _turns(stats: Floats, winners: Ints, starts: Floats) -> tuple[Floats, Floats, Floats]:
+    """The total at γ = −∞, and each b(new) − b(old) that isn't 0, with its γ."""
+    width, n = stats.shape[1], 0
+    leftmost, changes, breakpoints = np.zeros(width), np.empty((len(winners), width)), np.empty(len(winners))
+    for k in range(len(winners)):
+        new, old, changed = np.uint64(winners[k]), np.uint64(winners[k - 1]), False
+        if starts[k] == -np.inf:
+            for j in range(width):
+                leftmost[j] += stats[new, j]
+            continue
+        for j in range(width):
+            changes[np.uint64(n), j] = stats[new, j] - stats[old, j]
+            changed |= stats[new, j] != stats[old, j]
+        breakpoints[np.uint64(n)] = starts[k]
+        n += changed
+    return leftmost, changes, breakpoints[:n]
+
+
+@kernel
+def _running_totals(leftmost: Floats, changes: Floats, order: Ints) -> Floats:
+    totals = np.empty((len(order) + 1, len(leftmost)))
     for j in range(len(leftmost)):
         totals[0, j] = leftmost[j]
-    n = 0
-    for turn in turns:
-        changed = False
+    for n in range(len(order)):
         for j in range(len(leftmost)):
-            change = stats[turn, j] - stats[turn - 1, j]
-            totals[n + 1, j] = totals[n, j] + change
-            changed |= change != 0
-        breakpoints[n] = starts[turn]
-        n += changed
-    return breakpoints[:n], totals[: n + 1]
+            totals[n + 1, j] = totals[n, j] + changes[np.uint64(order[n]), j]
+    return totals

@@ -60,6 +60,8 @@ class SparseRows(NamedTuple):
 
     def take(self, rows: Ints) -> "SparseRows":
         starts, ends = self.first[rows], self.first[rows + 1]
+        if len(rows) == len(self.first) - 1 and (np.diff(rows) == 1).all():
+            return self
         return SparseRows(*gather(self.ids, starts, ends), gather(self.values, starts, ends)[1])
 
     def select(self, wanted: Bools) -> "SparseRows":

@@ -1,6 +1,9 @@
 """Scaling the starting weights, so that the model score and the gain are in balance."""
 
-from hftune.core.arrays import Floats
+import numpy as np
+
+from hftune.core.arrays import Floats, Ints
+from hftune.core.kernel import kernel
 from hftune.spaces.lists.spread import score_spread
 from hftune.spaces.space import Listed
 
@@ -19,9 +22,7 @@ def balancing_factor(lists: Listed, w: Floats) -> float:
         return 1 / spread if spread else 1.0
 
     def distance(octaves: float) -> float:
-        scaled = scores * (2**octaves * gain_spread / spread)
-        hope, fear = (lists.table.best_rows(scaled + sign * gains)[lists.sentences] for sign in (1, -1))
-        return float((gains[hope] - gains[fear]).sum())
+        return _distance(2**octaves * gain_spread / spread, scores, gains, lists.first_row, lists.sentences)
 
     low, high = -float(_OCTAVES), float(_OCTAVES)
     widest, narrowest = distance(low), distance(high)
@@ -32,3 +33,18 @@ def balancing_factor(lists: Listed, w: Floats) -> float:
         is_short = distance(middle) > (narrowest + widest) / 2
         low, high = (middle, high) if is_short else (low, middle)
     return float(2**low * gain_spread / spread)
+
+
+@kernel
+def _distance(c: float, scores: Floats, gains: Floats, first_row: Ints, sentences: Ints) -> float:
+    """Σ B(hope) − B(fear) over the sentences."""
+    total = 0.0
+    for s in sentences:
+        hope, fear, of_hope, of_fear = -np.inf, -np.inf, 0.0, 0.0
+        for d in range(np.uint64(first_row[s]), np.uint64(first_row[s + 1])):
+            if c * scores[d] + gains[d] > hope:
+                hope, of_hope = c * scores[d] + gains[d], gains[d]
+            if c * scores[d] - gains[d] > fear:
+                fear, of_fear = c * scores[d] - gains[d], gains[d]
+        total += of_hope - of_fear
+    return total

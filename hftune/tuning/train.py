@@ -8,6 +8,7 @@ import numpy as np
 from hftune.core.arrays import Floats
 from hftune.core.errors import log
 from hftune.core.progress import progress_bar
+from hftune.core.threads import map_ahead
 from hftune.learners.learner import Learner, Task
 from hftune.metrics.metric import corpus_score
 from hftune.spaces.lists.nbest import MAX_VALUE
@@ -17,10 +18,13 @@ from hftune.tuning.task import ScaledTask
 
 def best_so_far(learner: Learner, task: Task) -> Iterator[tuple[float, Floats]]:
     """After each round, the highest tuning score yet and its weights. Of equal ones, the latest count."""
+
+    def scored(w: Floats) -> tuple[float, Floats]:
+        return corpus_score(task.metric, task.corpus.rank(w).best_stats()), w
+
     best = -math.inf, task.start
-    for w in learner.train(task):
-        w = task.bounds.clip(w) if task.bounds else w.copy()  # the learner may go on changing its own
-        score = corpus_score(task.metric, task.corpus.rank(w).best_stats())
+    rounds = (task.bounds.clip(w) if task.bounds else w.copy() for w in learner.train(task))  # it may change its own
+    for score, w in map_ahead(scored, rounds) if task.jobs > 1 else map(scored, rounds):
         best = (score, w) if score >= best[0] else best
         yield best
 

@@ -7,11 +7,11 @@ import numpy as np
 from hftune.core.arrays import Bytes, Ints
 from hftune.core.errors import IF_CUT_SHORT, InputError, quoted
 from hftune.core.kernel import kernel
-from hftune.core.strings import Strings, is_space
+from hftune.core.scanning import is_space, skip_spaces
+from hftune.core.strings import Strings
 from hftune.formats.files import Chunk
 from hftune.formats.forests.raw_forest import NamedValues, Place
 from hftune.formats.lists.nbest.features import bad_feature, scan_groups
-from hftune.formats.lists.nbest.fields import skip_spaces
 from hftune.formats.numbers import is_digit
 
 _LINE_FEED, _BAR, _ZERO = b"\n|0"

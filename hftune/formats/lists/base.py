@@ -24,6 +24,7 @@ class Request(NamedTuple):
     references: bool = False
     write_back: bool = False
     totals: bool = False  # whether to read the totals of an n-best list, as the feature TOTAL
+    repeats: bool = True  # whether a candidate that came before must be given again
 
 
 class Block(NamedTuple):

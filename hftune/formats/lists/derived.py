@@ -50,6 +50,7 @@ class Derived:
         self.files = [file for several in files.values() for file in several]
         self.needs_texts = any(step.is_of_text for step in steps)
         self.needs_whole_lists = any(step.function in _OF_WHOLE_LISTS for step in steps)
+        self.needs_every_row = self.needs_whole_lists or bool(files)
         self._columns = {f"column({name})": ColumnFiles(name, several) for name, several in files.items()}
         self._start: int | None = None  # of their positions in the weight vector
         self._positions: dict[str, range] = {}

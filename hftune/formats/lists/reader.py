@@ -58,6 +58,7 @@ class ListReader:
         else:
             files, scores = self._files(), [*request.scores, *self.weighted, *self._derived.scores]
             first, request = next(files), request._replace(scores=scores, fields=self._derived.fields)
+            request = request._replace(repeats=request.repeats or self._derived.needs_every_row)
             blocks = self.format.read(itertools.chain([first], files), request)
             for block in [_joined(blocks, request.write_back)] if self._derived.needs_whole_lists else blocks:
                 if self._derived.needs_texts and (remedy := self.format.missing_texts):

@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from hftune.core.arrays import Bytes, Floats, Ids, Ints, offsets
+from hftune.core.arrays import Floats, Ids, Ints, offsets
 from hftune.core.errors import InputError
 from hftune.core.kernel import kernel
 from hftune.core.spill import Buffer
-from hftune.core.strings import Strings, Vocabulary, hash_bytes, mix
+from hftune.core.strings import Strings, Vocabulary, mix
 from hftune.spaces.features import FeatureNames
 from hftune.spaces.sparse import SparseRows
 
@@ -81,10 +81,13 @@ class Duplicates:
         self._seen = Vocabulary()
 
     def new_rows(self, part: NBest) -> Ints:
-        texts, (first, ids, values) = part.texts, part.features
-        hashes = _hashes(part.sentence, texts.data, texts.starts, texts.ends, first, ids, values.view(np.uint64))
+        first, ids, values = part.features
+        return self.new(_hashes(part.sentence, part.texts.hashes(), first, ids, values.view(np.uint64)))
+
+    def new(self, hashes: NDArray[np.uint64]) -> Ints:
+        """The positions of the hashes that haven't come before."""
         known = len(self._seen)
-        numbers = self._seen.intern(Strings.packed(8 * np.arange(len(part) + 1), hashes.view(np.uint8)))
+        numbers = self._seen.intern(Strings.packed(8 * np.arange(len(hashes) + 1), hashes.view(np.uint8)))
         return np.flatnonzero(np.diff(np.maximum.accumulate(np.append(known - 1, numbers))))
 
 
@@ -152,13 +155,13 @@ def _best_rows(sentence: Ints, scores: Floats, order: Ints) -> Ints:
 
 @kernel
 def _hashes(
-    sentence: Ints, data: Bytes, starts: Ints, ends: Ints, first: Ints, ids: Ids, bits: NDArray[np.uint64]
+    sentence: Ints, of_texts: NDArray[np.uint64], first: Ints, ids: Ids, bits: NDArray[np.uint64]
 ) -> NDArray[np.uint64]:
     hashes = np.empty(len(sentence), np.uint64)
     for row in range(len(sentence)):
-        h = mix(hash_bytes(data, starts[row], ends[row]) ^ mix(np.uint64(sentence[row])))
-        for k in range(first[row], first[row + 1]):
-            if bits[k] << np.uint64(1):  # a zero of either sign is the same as no entry
-                h += mix(bits[k] ^ mix(np.uint64(ids[k])))
+        h = mix(of_texts[row] ^ mix(np.uint64(sentence[row])))
+        for k in range(np.uint64(first[row]), np.uint64(first[row + 1])):
+            is_entry = bits[k] << np.uint64(1) != 0  # a zero of either sign is the same as none
+            h += mix(bits[k] ^ mix(np.uint64(ids[k]))) if is_entry else np.uint64(0)
         hashes[row] = h
     return hashes

@@ -3,6 +3,7 @@
 import numpy as np
 
 from hftune.core.arrays import Floats, Ints
+from hftune.core.intrinsics import borrowed, larger
 from hftune.core.kernel import kernel
 from hftune.spaces.envelope import upper_envelope
 from hftune.spaces.lists.layout import Layout, add_scores, argmax
@@ -13,6 +14,7 @@ _NEGLIGIBLE = 1e-7  # a probability
 @kernel
 def rank(pool: Layout, w: Floats) -> tuple[Floats, Ints]:
     """Every candidate's model score, and each sentence's 1-best row."""
+    pool, w = borrowed((pool, w))
     scores, rows = np.zeros(len(pool.quality)), np.empty(len(pool.sentences), np.int64)
     for k, s in enumerate(pool.sentences):
         start, end = pool.first_row[s], pool.first_row[s + 1]
@@ -25,6 +27,7 @@ def rank(pool: Layout, w: Floats) -> tuple[Floats, Ints]:
 @kernel
 def envelopes(pool: Layout, scores: Floats, u: Floats) -> tuple[Ints, Floats]:
     """Every sentence's winners, as rows of `pool.stats`, and the γ at which each starts to win."""
+    pool, scores, u = borrowed((pool, scores, u))
     winners, starts = np.empty(len(scores), np.int64), np.empty(len(scores))
     n = 0
     for s in pool.sentences:
@@ -41,13 +44,14 @@ def envelopes(pool: Layout, scores: Floats, u: Floats) -> tuple[Ints, Floats]:
 @kernel
 def log_odds(pool: Layout, w: Floats) -> Floats:
     """Each candidate's model score less the highest in its list, or 0 outside `pool.sentences`."""
+    pool, w = borrowed((pool, w))
     scores = np.zeros(len(pool.quality))
     for s in pool.sentences:
         own = scores[pool.first_row[s] : pool.first_row[s + 1]]
         add_scores(pool, s, w, own)
         highest = -np.inf
         for i in range(len(own)):
-            highest = max(highest, own[i])
+            highest = larger(highest, own[i])
         for i in range(len(own)):
             own[i] -= highest
     return scores
@@ -56,6 +60,7 @@ def log_odds(pool: Layout, w: Floats) -> Floats:
 @kernel
 def expected_stats(pool: Layout, p: Floats) -> Floats:
     """Each sentence's E[b] under P ∝ p. It leaves P in `p`."""
+    pool, p = borrowed((pool, p))
     expected = np.zeros((len(pool.sentences), pool.stats.shape[1]))
     for k, s in enumerate(pool.sentences):
         start, end, first = pool.first_row[s], pool.first_row[s + 1], pool.first_stats[s]
@@ -76,6 +81,7 @@ def expected_stats(pool: Layout, p: Floats) -> Floats:
 @kernel
 def covariances(pool: Layout, p: Floats, expected: Floats, slopes: Floats, total: Floats) -> None:
     """Add each sentence's Cov(slope·b, h) to `total`."""
+    pool, p = borrowed((pool, p))
     width = len(pool.dense_ids)
     for k, s in enumerate(pool.sentences):
         start, n, first = pool.first_row[s], pool.first_row[s + 1] - pool.first_row[s], pool.first_stats[s]

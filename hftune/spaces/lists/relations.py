@@ -6,12 +6,14 @@ from typing import NamedTuple
 import numpy as np
 
 from hftune.core.arrays import Floats, Ints
+from hftune.core.kernel import kernel
 from hftune.spaces.lists.layout import Layout
 
 MAX_FEATURES = 2000  # with more, none are looked at
 _FARTHEST = 10.0  # in spreads; larger deviations are clipped
 _ROUNDING = 1e-9
 _FEW_SENTENCES = 30
+_CELLS = 1 << 16  # that are looked at together
 
 
 class Relations(NamedTuple):
@@ -40,17 +42,34 @@ class Relations(NamedTuple):
 def relations(pool: Layout, spreads: Floats, quality_spread: float) -> Relations:
     columns = np.flatnonzero(spreads[pool.dense_ids] > 0)
     columns = columns if len(columns) <= MAX_FEATURES else columns[:0]
-    ids, width, starts = pool.dense_ids[columns], len(pool.dense_ids), pool.first_row.tolist()
-    units = np.append(spreads[ids], quality_spread or 1.0)[:, None]
+    ids, sizes = pool.dense_ids[columns], np.diff(pool.first_row)
+    units = np.append(spreads[ids], quality_spread or 1.0)
     total, squares = np.zeros((2, len(ids), len(ids) + 1))
-    for s in pool.sentences.tolist():
-        start, end = starts[s], starts[s + 1]
-        x = np.vstack(
-            [pool.dense[start * width : end * width].reshape(width, end - start)[columns], pool.quality[start:end]]
-        )
-        x = np.clip(x - x.mean(axis=1, keepdims=True), -_FARTHEST * units, _FARTHEST * units) / units
-        covariance = x[:-1] @ x.T / (end - start)
-        total += covariance
-        squares += covariance**2
+    # Lists of about the same length are multiplied together, the longest first.
+    waiting = pool.sentences[np.argsort(-sizes[pool.sentences], kind="stable")]
+    while len(waiting):
+        longest = sizes[waiting[0]]
+        batch, waiting = np.split(waiting, [max(1, _CELLS // (len(units) * max(longest, len(units))))])
+        _fill_deviations(pool, batch, columns, units, x := np.zeros((len(batch), len(units), longest)))
+        covariances = x[:, :-1] @ x.mT
+        total += covariances.sum(axis=0)
+        squares += np.einsum("sij,sij->ij", covariances, covariances)
     evidence = np.divide(total, np.sqrt(squares), out=np.zeros_like(total), where=squares > 0)
     return Relations(ids, total[:, :-1] / len(pool.sentences), evidence, len(pool.sentences))
+
+
+@kernel
+def _fill_deviations(pool: Layout, sentences: Ints, columns: Ints, units: Floats, x: Floats) -> None:
+    """For each list and column, and last for quality, the deviations from the mean in its unit, over √candidates."""
+    for k, s in enumerate(sentences):
+        start, n = pool.first_row[s], pool.first_row[s + 1] - pool.first_row[s]
+        for j in range(len(units)):
+            values = (
+                pool.dense[start * len(pool.dense_ids) + columns[j] * n :] if j < len(columns) else pool.quality[start:]
+            )
+            mean, per_unit, root = 0.0, 1 / units[j], n**-0.5
+            for i in range(n):
+                mean += values[i]
+            mean /= n
+            for i in range(n):
+                x[k, j, i] = min(max((values[i] - mean) * per_unit, -_FARTHEST), _FARTHEST) * root

@@ -7,9 +7,9 @@ import numpy as np
 
 from hftune.core.arrays import Bytes, Floats, Ids, Ints
 from hftune.core.errors import quoted
+from hftune.core.intrinsics import borrowed
 from hftune.core.kernel import kernel
-from hftune.core.strings import is_space
-from hftune.formats.lists.nbest.fields import skip_spaces, token_end
+from hftune.core.scanning import below, eight_bytes, equal_to, first_mark, is_space, skip_spaces, token_end
 from hftune.formats.numbers import parse_number
 from hftune.spaces.lists.nbest import MAX_VALUE
 from hftune.spaces.sparse import SparseRows
@@ -30,7 +30,7 @@ class Groups(NamedTuple):
 
 def scan_groups(data: Bytes, starts: Ints, ends: Ints) -> tuple[Groups, int]:
     """The groups in each span, and the position of the first token that is neither name nor number, or -1."""
-    most = len(data) // 2
+    most = _separators(data, starts, ends) + 2 * len(starts)
     name_start, name_end, width = np.empty((3, most), np.int64)
     room = Groups(np.zeros(len(starts) + 1, np.int64), name_start, name_end, width, np.empty(most))
     n, n_values, fault = _scan_groups(data, starts, ends, room)
@@ -53,6 +53,19 @@ def to_rows(groups: Groups, position: Ints) -> tuple[SparseRows, int]:
     values = np.empty(len(ids))
     repeating = _to_rows(groups, position, first, ids, values)
     return SparseRows(first, ids[: first[-1]], values[: first[-1]]), repeating
+
+
+@kernel
+def _separators(data: Bytes, starts: Ints, ends: Ints) -> int:
+    """The bytes in these spans that may end a name or a value."""
+    data = borrowed(data)
+    count = 0
+    for line in range(len(starts)):
+        span, own = data[starts[line] : ends[line]], np.int32(0)
+        for i in range(len(span)):
+            own += (span[i] <= _SPACE) | (span[i] == _EQUALS) | (span[i] == _SEMICOLON)
+        count += int(own)
+    return count
 
 
 @kernel
@@ -89,12 +102,17 @@ def _name_at(data: Bytes, start: int, end: int) -> tuple[int, int]:
 
 @kernel
 def _pair_at(data: Bytes, start: int, end: int) -> tuple[int, float, int]:
-    """Parse the usual `name=v` in one pass. Returns the name's end, the value, and the next position or `start`."""
+    """Parse the usual `name=v` or `Name=`. Returns the name's end, v or NaN, and the next position or `start`."""
     p = start
     if data[np.uint64(p)] | 32 >= _LETTER_A and data[np.uint64(p)] != _BAR:
-        while p < end and data[np.uint64(p)] != _EQUALS and data[np.uint64(p)] > _SPACE:
-            p += 1
-        if data[np.uint64(p)] == _EQUALS:
+        step = 8
+        while step == 8:
+            eight = eight_bytes(data, p)
+            step = first_mark(equal_to(eight, _EQUALS) | below(eight, _SPACE + 1))
+            p += step
+        if p < end and data[np.uint64(p)] == _EQUALS:
+            if data[np.uint64(p + 1)] == _SPACE:
+                return p, np.nan, p + 1
             value, after = parse_number(data, p + 1)
             if after > p + 1 and (after == end or is_space(data[np.uint64(after)])) and abs(value) <= MAX_VALUE:
                 return p, value, after
@@ -103,6 +121,7 @@ def _pair_at(data: Bytes, start: int, end: int) -> tuple[int, float, int]:
 
 @kernel
 def _scan_groups(data: Bytes, starts: Ints, ends: Ints, out: Groups) -> tuple[int, int, int]:
+    data, out = borrowed((data, out))
     n = n_values = 0
     for line in range(len(starts)):
         end = ends[line]
@@ -110,8 +129,9 @@ def _scan_groups(data: Bytes, starts: Ints, ends: Ints, out: Groups) -> tuple[in
         while p < end:
             name_end, value, after = _pair_at(data, p, end)
             if after > p:
-                out.name_start[n], out.name_end[n], out.width[n], out.values[n_values] = p, name_end, 1, value
-                n, n_values, p = n + 1, n_values + 1, skip_spaces(data, after, end)
+                width = int(not np.isnan(value))
+                out.name_start[n], out.name_end[n], out.width[n], out.values[n_values] = p, name_end, width, value
+                n, n_values, p = n + 1, n_values + width, skip_spaces(data, after, end)
                 continue
             value, after = _value_at(data, p)
             if after > p and (after == end or is_space(data[after]) or data[after] == _SEMICOLON):
@@ -153,6 +173,7 @@ def _sort_by_id(ids: Ids, values: Floats, start: int, end: int) -> None:
 
 @kernel
 def _to_rows(groups: Groups, position: Ints, first: Ints, ids: Ids, values: Floats) -> int:
+    groups, ids, values = borrowed((groups, ids, values))
     n = read = 0
     for row in range(len(first) - 1):
         for g in range(groups.first[row], groups.first[row + 1]):

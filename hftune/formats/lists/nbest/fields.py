@@ -5,8 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from hftune.core.arrays import Bytes, Ints
+from hftune.core.intrinsics import borrowed
 from hftune.core.kernel import kernel
-from hftune.core.strings import is_space
+from hftune.core.scanning import eight_bytes, equal_to, first_mark, is_space, skip_spaces, token_end
 from hftune.formats.numbers import is_digit, parse_number
 from hftune.spaces.lists.nbest import MAX_SENTENCES
 
@@ -36,27 +37,18 @@ def split_fields(data: Bytes) -> tuple[FieldSpans, int]:
 
 
 @kernel
-def skip_spaces(data: Bytes, p: int, end: int) -> int:
-    while p < end and is_space(data[np.uint64(p)]):
-        p += 1
-    return p
-
-
-@kernel
-def token_end(data: Bytes, p: int, end: int) -> int:
-    while p < end and not is_space(data[np.uint64(p)]):
-        p += 1
-    return p
-
-
-@kernel
 def _field_end(data: Bytes, p: int) -> int:
     """The position of the next `|||` or line feed."""
     while True:
-        byte = data[np.uint64(p)]
-        if byte == _LINE_FEED or (byte == _BAR and data[p + 1] == _BAR and data[p + 2] == _BAR):
-            return p
-        p += 1
+        eight = eight_bytes(data, p)
+        marks = equal_to(eight, _LINE_FEED) | equal_to(eight, _BAR)
+        if marks == 0:
+            p += 8
+        else:
+            p += first_mark(marks)
+            if data[p] == _LINE_FEED or (data[p + 1] == _BAR and data[p + 2] == _BAR):
+                return p
+            p += 1
 
 
 @kernel
@@ -97,6 +89,7 @@ def _find_features(data: Bytes, start: int) -> tuple[int, int]:
 
 @kernel
 def _split_fields(data: Bytes, out: FieldSpans) -> tuple[int, int]:
+    data, out = borrowed((data, out))
     n = 0
     p = skip_spaces(data, 0, len(data))
     while p < len(data):

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hftune.core.arrays import Bytes, Ids, Ints
+from hftune.core.arrays import Ids, Ints
 from hftune.core.errors import InputError, counted, log
 from hftune.core.strings import Strings, Vocabulary
 from hftune.formats.files import Chunk
@@ -58,8 +58,11 @@ class NBestIndexer:
         self._counts: Ints = np.empty(0, np.int64)  # by label, the lines with it
         self._lines, self._first_place = 0, ("", 0)
 
-    def rows(self, path: str, chunk: Chunk, data: Bytes, fields: FieldSpans, groups: Groups) -> SparseRows:
-        labels = self._vocabulary.intern(Strings(data, groups.name_start, groups.name_end))
+    def rows(
+        self, path: str, chunk: Chunk, fields: FieldSpans, groups: Groups, names: tuple[Strings, Ids]
+    ) -> SparseRows:
+        """`names` has the distinct names of the groups, and each group's number among them."""
+        labels = self._vocabulary.intern(names[0]).take(names[1])
         lines = _Lines(path, chunk, fields, groups, labels)
         is_first = not self._labels
         new = np.flatnonzero(labels >= len(self._labels))
@@ -67,7 +70,7 @@ class NBestIndexer:
         if is_first and len(labels):
             self._start(lines)
         self._check_widths(lines)
-        rows, repeating = to_rows(groups, self._position[labels])
+        rows, repeating = to_rows(groups, self._position.take(labels))
         if repeating >= 0:
             label = Counter(labels[groups.first[repeating] : groups.first[repeating + 1]].tolist()).most_common(1)[0][0]
             message = f"{self._labels[label]} occurs twice on the line; give each feature its own name"
@@ -146,7 +149,7 @@ class NBestIndexer:
         return -1
 
     def _check_widths(self, lines: _Lines) -> None:
-        for group in np.flatnonzero(lines.groups.width != self._width[lines.labels]).tolist():
+        for group in np.flatnonzero(lines.groups.width != self._width.take(lines.labels)).tolist():
             label, width = int(lines.labels[group]), int(lines.groups.width[group])
             if self._position[label] < 0:
                 continue
@@ -160,11 +163,12 @@ class NBestIndexer:
 
     def _check_presence(self, lines: _Lines, is_first: bool) -> None:
         size = len(self._labels) if is_first else max(self._universal, default=0) + 1
-        counts = np.bincount(lines.labels[lines.labels < size], minlength=size)
+        every = np.bincount(lines.labels, minlength=size)
+        counts = every[:size]
         n = len(lines.fields.start)
         if self._keeps_gaps and self.names.notation == "moses":
             self._counts = np.append(self._counts, np.zeros(len(self._labels) - len(self._counts), np.int64))
-            np.add.at(self._counts, lines.labels, 1)
+            self._counts[: len(every)] += every
             self._first_place = self._first_place if self._lines else (lines.path, lines.number(0))
             self._lines += n
         lacking = sorted(label for label in self._universal if counts[label] < n)

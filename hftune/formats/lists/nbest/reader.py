@@ -3,10 +3,11 @@
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
-from hftune.core.arrays import Bytes, Ints
+from hftune.core.arrays import Bytes, Ids, Ints
 from hftune.core.errors import IF_CUT_SHORT, InputError, quoted
 from hftune.core.strings import Strings
 from hftune.core.threads import map_ahead
@@ -17,7 +18,7 @@ from hftune.formats.lists.nbest.features import Groups, bad_feature, scan_groups
 from hftune.formats.lists.nbest.fields import NO_NUMBER, FieldSpans, split_fields
 from hftune.formats.lists.nbest.names import NBestIndexer
 from hftune.formats.reading import Reading
-from hftune.spaces.lists.nbest import MAX_SENTENCES, NBest, merge
+from hftune.spaces.lists.nbest import MAX_SENTENCES, Duplicates, NBest, merge
 
 _FOREST = re.compile(r'\[\w+\] \|\|\||# target \|\|\||VERSION=|\{.*"(edges|rules)"')
 _BEGINNING = re.compile(r"\s*[^\s|]+\s*\|\|\|")
@@ -36,10 +37,11 @@ class NBestLists(Format):
         return bool(_BEGINNING.match(head) or _FOREST.match(head.partition("\n")[0]))
 
     def read(self, files: Iterable[Input], request: Request) -> Iterator[Block]:
-        indexer = NBestIndexer(keeps_gaps=True)
+        # The lists of several iterations repeat many lines, which needn't be parsed again.
+        indexer, repeats = NBestIndexer(keeps_gaps=True), None if request.repeats else Duplicates()
         self.names = indexer.names
         for file in files:
-            for block in _read_file(file.name, file.chunks(), self.source, indexer, self.ids):
+            for block in _read_file(file.name, file.chunks(), self.source, indexer, self.ids, repeats):
                 yield Block(block.with_totals() if request.totals else block.nbest, block.rescored)
         indexer.finish()
 
@@ -85,13 +87,35 @@ def read_blocks(
     return (block for path in paths for block in _read_file(display(path), read(path), source, indexer))
 
 
+class _Lines(NamedTuple):
+    chunk: Chunk
+    data: Bytes
+    fields: FieldSpans
+
+
 def _read_file(
-    name: str, chunks: Iterable[Chunk], source: str, indexer: NBestIndexer, ids: SentenceIds | None = None
+    name: str,
+    chunks: Iterable[Chunk],
+    source: str,
+    indexer: NBestIndexer,
+    ids: SentenceIds | None = None,
+    repeats: Duplicates | None = None,
 ) -> Iterator[NBestBlock]:
     """Yield the blocks of one file. With `ids`, the sentences may have names in place of numbers."""
+    for (chunk, data, fields), groups, fault, names in map_ahead(_scan, _lines(name, chunks, ids, repeats)):
+        if fault >= 0:
+            raise InputError(name, bad_feature(chunk.data[fault:].split(None, 1)[0]), chunk.line_at(fault))
+        features = indexer.rows(name, chunk, fields, groups, names)
+        texts = _texts(data, fields.text_start, fields.text_end)
+        yield NBestBlock(NBest(source, indexer.names, fields.sentence, texts, features), chunk, fields)
+
+
+def _lines(name: str, chunks: Iterable[Chunk], ids: SentenceIds | None, repeats: Duplicates | None) -> Iterator[_Lines]:
+    """The checked fields of each chunk that has any. With `repeats`, lines that came before are left out."""
     has_totals = None
-    for chunk, data, found, position, groups, fault in map_ahead(_scan, chunks):
-        fields = _checked(name, chunk, data, found, position, ids)
+    for chunk in chunks:
+        data = np.frombuffer(bytearray(chunk.data), np.uint8)  # writable, like every array that kernels get
+        fields = _checked(name, chunk, data, *split_fields(data), ids)
         if not len(fields.sentence):
             continue
         totals = fields.total_end > fields.features_end
@@ -99,20 +123,19 @@ def _read_file(
         if has_totals and not totals.all():
             message = f"the line has no total, unlike the first; {IF_CUT_SHORT}"
             raise InputError(name, message, chunk.line_at(fields.start[totals.argmin()]))
-        if fault >= 0:
-            raise InputError(name, bad_feature(chunk.data[fault:].split(None, 1)[0]), chunk.line_at(fault))
-        features = indexer.rows(name, chunk, data, fields, groups)
-        texts = _texts(data, fields.text_start, fields.text_end)
-        yield NBestBlock(NBest(source, indexer.names, fields.sentence, texts, features), chunk, fields)
+        if repeats:
+            new = repeats.new(Strings(data, fields.start, fields.features_end).hashes())
+            fields = FieldSpans(*(column[new] for column in fields))
+        if len(fields.sentence):
+            yield _Lines(chunk, data, fields)
     if has_totals is None:
         raise InputError(name, "there are no candidates; check that the decoder wrote its n-best list here")
 
 
-def _scan(chunk: Chunk) -> tuple[Chunk, Bytes, FieldSpans, int, Groups, int]:
+def _scan(lines: _Lines) -> tuple[_Lines, Groups, int, tuple[Strings, Ids]]:
     """Do the part of parsing that needs no earlier chunk, and so can run on any thread."""
-    data = np.frombuffer(bytearray(chunk.data), np.uint8)  # writable, like every array that kernels get
-    fields, position = split_fields(data)
-    return chunk, data, fields, position, *scan_groups(data, fields.features_start, fields.features_end)
+    groups, fault = scan_groups(lines.data, lines.fields.features_start, lines.fields.features_end)
+    return lines, groups, fault, Strings(lines.data, groups.name_start, groups.name_end).distinct()
 
 
 def _checked(

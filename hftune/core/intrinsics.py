@@ -1,0 +1,68 @@
+"""The few operations that kernels need and numba lacks."""
+
+from typing import Any, TypeVar
+
+import numba
+from llvmlite import ir
+from numba.core import cgutils
+from numba.extending import intrinsic, overload
+
+from hftune.core.kernel_parts import PART_OPTIONS
+
+T = TypeVar("T")
+
+
+def borrowed(value: T) -> T:
+    """A kernel's argument, or a tuple of them, for whose arrays numba then counts no references in inner loops.
+
+    The kernel must not return those arrays, nor a slice of them.
+    """
+    return value
+
+
+overload(borrowed, jit_options=PART_OPTIONS)(lambda value: lambda value: _disowned(value))
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def _disowned(typing: Any, value: Any) -> Any:
+    def disown(context: Any, builder: Any, kind: Any, data: Any) -> Any:
+        if isinstance(kind, numba.types.Array):
+            array = context.make_array(kind)(context, builder, data)
+            array.meminfo = array.meminfo.type(None)
+            return array._getvalue()
+        for i, part in enumerate(kind if isinstance(kind, numba.types.BaseTuple) else ()):
+            data = builder.insert_value(data, disown(context, builder, part, builder.extract_value(data, i)), i)
+        return data
+
+    return value(value), lambda context, builder, _, arguments: disown(context, builder, value, arguments[0])
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def load_eight(typing: Any, data: Any, p: Any) -> Any:
+    """The eight bytes at p as an integer, without a check of the bounds."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        address = builder.gep(context.make_array(data)(context, builder, arguments[0]).data, [arguments[1]])
+        return builder.load(builder.bitcast(address, ir.IntType(64).as_pointer()), align=1)
+
+    return (numba.uint64(data, numba.int64), generate) if data.layout == "C" else None
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def trailing_zeros(typing: Any, bits: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.cttz(arguments[0], cgutils.false_bit)
+
+    return numba.int64(numba.uint64), generate
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def larger(typing: Any, x: Any, y: Any) -> Any:
+    """max(x, y) for floats that aren't NaN. Unlike `max`, it lets a loop be vectorised."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        kind = ir.FunctionType(ir.DoubleType(), [ir.DoubleType()] * 2)
+        maximum = cgutils.get_or_insert_function(builder.module, kind, "llvm.maxnum.f64")
+        return builder.call(maximum, arguments, fastmath=("nnan", "nsz"))
+
+    return numba.float64(numba.float64, numba.float64), generate
