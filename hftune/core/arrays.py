@@ -12,6 +12,7 @@ Bools = NDArray[np.bool_]
 Bytes = NDArray[np.uint8]
 Ids = NDArray[np.int32]
 Ints = NDArray[np.int64]
+Hashes = NDArray[np.uint64]
 Floats = NDArray[np.float64]
 
 T = TypeVar("T", bound=np.generic)

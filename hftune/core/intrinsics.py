@@ -66,3 +66,13 @@ def larger(typing: Any, x: Any, y: Any) -> Any:
         return builder.call(maximum, arguments, fastmath=("nnan", "nsz"))
 
     return numba.float64(numba.float64, numba.float64), generate
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def add_in_any_order(typing: Any, x: Any, y: Any) -> Any:
+    """x + y, in a sum that may be vectorised. Its rounding is then the same on each run, but not on each processor."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.fadd(*arguments, flags=("reassoc",))
+
+    return numba.float64(numba.float64, numba.float64), generate

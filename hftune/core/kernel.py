@@ -9,6 +9,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
+import llvmlite.binding
 import numba
 import numba.cpython.hashing  # it defines symbols that cached kernels with sets link to
 import numpy as np
@@ -16,7 +17,7 @@ import platformdirs
 from numba.core.caching import FunctionCache, NullCache
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import CPUDispatcher
-from numba.core.runtime import rtsys
+from numba.core.runtime import _nrt_python
 from numba.extending import register_jitable
 
 from hftune.core.errors import log
@@ -38,6 +39,13 @@ def _cache_folder() -> str:
 _CACHE = _cache_folder()
 
 
+@functools.cache
+def _link_runtime() -> None:
+    """Give LLVM the C functions of numba's runtime. Cached kernels hold the rest, which numba would compile again."""
+    for name, address in _nrt_python.c_helpers.items():
+        llvmlite.binding.add_symbol(name if name.startswith("_") else f"NRT_{name}", address)
+
+
 @functools.cache  # once is enough
 def announce_compiling() -> None:
     log.info("compiling for this machine, which takes some seconds; later runs of this kind start at once")
@@ -47,7 +55,7 @@ class _Cache(FunctionCache):  # type: ignore[misc]
     """Loads a cached kernel without first importing numba's compiler and SciPy, as numba's own cache does."""
 
     def load_overload(self, signature: object, context: object) -> object:
-        rtsys.initialize(context)
+        _link_runtime()
         with self._guard_against_spurious_io_errors():
             if found := self._load_overload(signature, context):
                 return found

@@ -31,9 +31,11 @@ class Buffer:
             self._flush()
 
     def array(self) -> NDArray[Any]:
+        """All that was appended, which the buffer then gives up."""
         if self._file is None:
-            self._memory.resize(self._size, refcheck=False)
-            return self._memory.view(self._dtype).reshape(-1, *self._shape)
+            known, self._memory = self._memory, np.empty(0, np.uint8)
+            known.resize(self._size, refcheck=False)
+            return known.view(self._dtype).reshape(-1, *self._shape)
         with self._flush() as file:
             memory = mmap.mmap(file.fileno(), 0)
         return np.frombuffer(memory, self._dtype).reshape(-1, *self._shape)

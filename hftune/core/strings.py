@@ -4,9 +4,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
-from hftune.core.arrays import Bytes, Ids, Ints, gather, offsets
+from hftune.core.arrays import Bytes, Hashes, Ids, Ints, gather, offsets
 from hftune.core.intrinsics import borrowed
 from hftune.core.kernel import kernel
 from hftune.core.scanning import eight_bytes, first_bytes, skip_spaces, token_end
@@ -62,7 +61,7 @@ class Strings:
                 return True
         return False
 
-    def hashes(self) -> NDArray[np.uint64]:
+    def hashes(self) -> Hashes:
         return _hashes(self.data, self.starts, self.ends)
 
     def distinct(self) -> tuple["Strings", Ids]:
@@ -162,7 +161,7 @@ def hash_bytes(data: Bytes, start: int, end: int) -> np.uint64:
 
 
 @kernel
-def _hashes(data: Bytes, starts: Ints, ends: Ints) -> NDArray[np.uint64]:
+def _hashes(data: Bytes, starts: Ints, ends: Ints) -> Hashes:
     data = borrowed(data)
     hashes = np.empty(len(starts), np.uint64)
     for i in range(len(starts)):

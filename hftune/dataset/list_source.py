@@ -8,6 +8,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from hftune.core.arrays import Floats
+from hftune.core.duplicates import Duplicates
 from hftune.core.errors import InputError
 from hftune.dataset.held_out import with_held_out
 from hftune.dataset.list_loading import measured_lists, without_answers
@@ -23,7 +24,7 @@ from hftune.formats.segments import Segments
 from hftune.metrics.subwords import Pieces
 from hftune.models.model import Model
 from hftune.spaces.features import FeatureNames
-from hftune.spaces.lists.nbest import Duplicates, NBest
+from hftune.spaces.lists.nbest import NBest
 from hftune.spaces.sparse import SparseRows
 
 
@@ -66,7 +67,7 @@ class ListSource:
             if block is None:
                 raise InputError("arrays", "they have no format to write back; use rerank")
             sentence = part.sentence
-            rows = duplicates.new_rows(part) if reader.format.drops_duplicates else np.arange(len(part))
+            rows = duplicates.new(part.hashes()) if reader.format.drops_duplicates else np.arange(len(part))
             rows = rows[np.lexsort((-scores[rows], sentence[rows]))]
             for group in np.split(rows, np.flatnonzero(np.diff(sentence[rows])) + 1) if len(rows) else []:
                 lines = ranked.setdefault(int(sentence[group[0]]), [])

@@ -13,7 +13,7 @@ from hftune.metrics.checks import COMMON_CHECKS, letter_case
 from hftune.metrics.metric import Measured, Metric, References, by_sentence
 from hftune.metrics.preparer import Preparer
 
-_BATCH = 1 << 13  # texts measured at a time, which bounds the memory for their tokens
+_BATCH = 1 << 12  # texts measured at a time, which bounds the memory for their tokens
 
 
 class TextMetric(Metric):

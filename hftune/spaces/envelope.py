@@ -8,6 +8,8 @@ from hftune.core.arrays import Floats, Ints
 from hftune.core.intrinsics import larger
 from hftune.core.kernel import kernel
 
+_LOWEST = np.finfo(np.float64).min  # with −∞, the compiler would make a branch that it can't vectorise
+
 
 class Envelope(NamedTuple):
     """The summed statistics of the 1-best outputs along a line w + γu."""
@@ -28,9 +30,10 @@ def _possible_winners(a: Floats, s: Floats, lines: Ints) -> int:
         a_top, minus_left, s_right = larger(a_top, a[i]), larger(minus_left, -s[i]), larger(s_right, s[i])
     s_top = a_left = a_right = -np.inf
     for i in range(len(a)):
-        s_top = larger(s_top, s[i] if a[i] == a_top else -np.inf)
-        a_left = larger(a_left, a[i] if s[i] == -minus_left else -np.inf)
-        a_right = larger(a_right, a[i] if s[i] == s_right else -np.inf)
+        height, slope = a[i], s[i]
+        s_top = larger(s_top, slope if height == a_top else _LOWEST)
+        a_left = larger(a_left, height if slope == -minus_left else _LOWEST)
+        a_right = larger(a_right, height if slope == s_right else _LOWEST)
     for i in range(len(a)):
         fall, run = a_top - a[i], s[i] - s_top
         above_left = (run < 0) & (fall * (-minus_left - s_top) >= (a_top - a_left) * run)

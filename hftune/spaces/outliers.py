@@ -12,7 +12,7 @@ _FAR = 20.0  # units, which for normal values is 23σ
 _TAIL = 5.0  # median deviations; a larger upper quartile is itself an outlier
 _ROUNDING = 1e-12  # smaller relative differences are no deviation
 _SAMPLE, _SAMPLE_ROWS = 500, 64  # the groups, and the rows of each, that give the units
-_CELLS = 1 << 20  # that are looked at together
+_CELLS = 1 << 17  # that are looked at together
 _CLEAR = 2.0  # standard errors
 _SIDES = np.array([[-1], [1]])
 

@@ -6,15 +6,16 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from hftune.core.arrays import Floats, Ids, Ints, offsets
+from hftune.core.arrays import Floats, Hashes, Ids, Ints, T, gather, offsets
+from hftune.core.duplicates import Duplicates
 from hftune.core.errors import InputError
 from hftune.core.kernel import kernel
 from hftune.core.spill import Buffer
-from hftune.core.strings import Strings, Vocabulary, mix
+from hftune.core.strings import Strings, mix
 from hftune.spaces.features import FeatureNames
 from hftune.spaces.sparse import SparseRows
 
-_PIECE = 1 << 18  # rows
+_PIECE = 1 << 14  # rows
 MAX_SENTENCES = 10_000_000
 MAX_VALUE = 1e100  # so that squares and sums of features and weights stay finite
 
@@ -69,38 +70,26 @@ class NBest:
         order = np.argsort(self.sentence, kind="stable") if (np.diff(self.sentence) < 0).any() else np.arange(len(self))
         return _best_rows(self.sentence, scores, order)
 
+    def hashes(self) -> Hashes:
+        """A hash of each candidate's sentence, text and features."""
+        first, ids, values = self.features
+        return _hashes(self.sentence, self.texts.hashes(), first, ids, values.view(np.uint64))
+
     def first_rows(self) -> Ints:
         """Each sentence's offset into rows that are in order of id."""
         return offsets(np.bincount(self.sentence))
 
 
-class Duplicates:
-    """Recognises a candidate that came before, with the same sentence, text and features, by a 64-bit hash."""
-
-    def __init__(self) -> None:
-        self._seen = Vocabulary()
-
-    def new_rows(self, part: NBest) -> Ints:
-        first, ids, values = part.features
-        return self.new(_hashes(part.sentence, part.texts.hashes(), first, ids, values.view(np.uint64)))
-
-    def new(self, hashes: NDArray[np.uint64]) -> Ints:
-        """The positions of the hashes that haven't come before."""
-        known = len(self._seen)
-        numbers = self._seen.intern(Strings.packed(8 * np.arange(len(hashes) + 1), hashes.view(np.uint8)))
-        return np.flatnonzero(np.diff(np.maximum.accumulate(np.append(known - 1, numbers))))
-
-
 def merge(parts: Iterable[NBest]) -> NBest:
     """One table without duplicates, in order of id and then of arrival. The parts share their feature names."""
     duplicates = Duplicates()
-    merged = concatenate(part.take(duplicates.new_rows(part)) for part in parts)
+    merged = concatenate((part.take(duplicates.new(part.hashes())) for part in parts), sort=True)
     if merged.names.left_out:
         used = np.zeros(merged.names.size, np.bool_)
         for _, positions in merged.names.kept():
             used[positions.start : positions.stop] = True
         merged = replace(merged, features=merged.features.select(used))
-    return in_order(merged)
+    return merged
 
 
 def join_all(parts: Iterable[NBest]) -> NBest:
@@ -114,7 +103,7 @@ def with_empty_outputs(nbest: NBest, missing: Ints) -> NBest:
         return nbest
     none = SparseRows(np.zeros(len(missing) + 1, np.int64), np.empty(0, np.int32), np.empty(0))
     empty = NBest(nbest.source, nbest.names, missing, Strings.of([""] * len(missing)), none)
-    return in_order(concatenate([nbest, empty]))
+    return concatenate([nbest, empty], sort=True)
 
 
 def in_order(nbest: NBest) -> NBest:
@@ -129,8 +118,11 @@ def take_in_blocks(nbest: NBest, rows: Ints) -> NBest:
     return concatenate(map(nbest.take, np.array_split(rows, 1 + len(rows) // _PIECE)))
 
 
-def concatenate(parts: Iterable[NBest]) -> NBest:
-    """Join parts whose texts are packed. Growing in place takes half the memory of collecting them first."""
+def concatenate(parts: Iterable[NBest], sort: bool = False) -> NBest:
+    """Join parts whose texts are packed, and with `sort` put the rows in order of id.
+
+    Growing in place, and sorting one column at a time, take half the memory of collecting the parts first.
+    """
     buffers = [Buffer() for _ in range(6)]
     for part in parts:
         texts, (first, ids, values) = part.texts, part.features
@@ -138,8 +130,21 @@ def concatenate(parts: Iterable[NBest]) -> NBest:
         for buffer, column in zip(buffers, columns, strict=True):
             buffer.append(np.asarray(column))
     sentence, n_bytes, data, n_features, ids, values = (buffer.array() for buffer in buffers)
+    if sort and (np.diff(sentence) < 0).any():
+        order = np.argsort(sentence, kind="stable")
+        data = _reordered(data, n_bytes, order)
+        ids = _reordered(ids, n_features, order)
+        values = _reordered(values, n_features, order)
+        sentence, n_bytes, n_features = sentence[order], n_bytes[order], n_features[order]
     features = SparseRows(offsets(n_features), ids, values)
     return NBest(part.source, part.names, sentence, Strings.packed(offsets(n_bytes), data), features)
+
+
+def _reordered(data: NDArray[T], lengths: Ints, order: Ints) -> NDArray[T]:
+    first, buffer = offsets(lengths), Buffer()
+    for rows in np.array_split(order, 1 + len(order) // _PIECE):
+        buffer.append(gather(data, first[rows], first[rows + 1])[1])
+    return buffer.array()
 
 
 @kernel
@@ -154,9 +159,7 @@ def _best_rows(sentence: Ints, scores: Floats, order: Ints) -> Ints:
 
 
 @kernel
-def _hashes(
-    sentence: Ints, of_texts: NDArray[np.uint64], first: Ints, ids: Ids, bits: NDArray[np.uint64]
-) -> NDArray[np.uint64]:
+def _hashes(sentence: Ints, of_texts: Hashes, first: Ints, ids: Ids, bits: NDArray[np.uint64]) -> Hashes:
     hashes = np.empty(len(sentence), np.uint64)
     for row in range(len(sentence)):
         h = mix(of_texts[row] ^ mix(np.uint64(sentence[row])))

@@ -3,7 +3,7 @@
 import numpy as np
 
 from hftune.core.arrays import Floats, Ints
-from hftune.core.intrinsics import borrowed, larger
+from hftune.core.intrinsics import add_in_any_order, borrowed, larger
 from hftune.core.kernel import kernel
 from hftune.spaces.envelope import upper_envelope
 from hftune.spaces.lists.layout import Layout, add_scores, argmax
@@ -92,6 +92,8 @@ def covariances(pool: Layout, p: Floats, expected: Floats, slopes: Floats, total
         for i in range(n):
             row = np.uint64(start + i)
             c[i] = gains[np.uint32(pool.stats_row[row])] * p[row]
+        for i in range(n if pool.first[start + n] > pool.first[start] else 0):
+            row = np.uint64(start + i)
             if p[row] > _NEGLIGIBLE:
                 for e in range(np.uint64(pool.first[row]), np.uint64(pool.first[row + np.uint64(1)])):
                     total[np.uint32(pool.ids[e])] += c[i] * pool.values[e]
@@ -101,12 +103,7 @@ def covariances(pool: Layout, p: Floats, expected: Floats, slopes: Floats, total
 
 @kernel
 def dot(x: Floats, y: Floats) -> float:
-    """x·y, in four partial sums that the processor can compute in parallel."""
-    a = b = c = d = 0.0
-    for i in range(len(x) // 4):
-        k = np.uint64(4 * i)
-        a, b = a + x[k] * y[k], b + x[k + np.uint64(1)] * y[k + np.uint64(1)]
-        c, d = c + x[k + np.uint64(2)] * y[k + np.uint64(2)], d + x[k + np.uint64(3)] * y[k + np.uint64(3)]
-    for i in range(len(x) // 4 * 4, len(x)):
-        a += x[i] * y[i]
-    return a + b + c + d
+    total = 0.0
+    for i in range(len(x)):
+        total = add_in_any_order(total, x[i] * y[i])
+    return total

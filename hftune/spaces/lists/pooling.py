@@ -6,11 +6,12 @@ from dataclasses import replace
 
 import numpy as np
 
+from hftune.core.duplicates import Duplicates
 from hftune.core.errors import InputError, counted
 from hftune.core.spill import Buffer
 from hftune.metrics.metric import Measured
 from hftune.spaces.features import FeatureNames
-from hftune.spaces.lists.nbest import Duplicates, NBest, concatenate, in_order
+from hftune.spaces.lists.nbest import NBest, concatenate, in_order
 from hftune.spaces.sparse import SparseRows
 
 
@@ -23,7 +24,7 @@ def pooled(parts: Iterable[tuple[NBest, Measured]], source: str) -> tuple[NBest,
         for table, measured in parts:
             names = names or copy.deepcopy(table.names)
             table = _renamed(table, names)
-            rows = duplicates.new_rows(table)
+            rows = duplicates.new(table.hashes())
             stats.append(measured.stats[rows])
             exact.append(measured.is_reference[rows])
             yield table.take(rows)

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hftune.core.arrays import Bytes, Ids, Ints
+from hftune.core.duplicates import Duplicates
 from hftune.core.errors import IF_CUT_SHORT, InputError, quoted
 from hftune.core.strings import Strings
 from hftune.core.threads import map_ahead
@@ -18,7 +19,7 @@ from hftune.formats.lists.nbest.features import Groups, bad_feature, scan_groups
 from hftune.formats.lists.nbest.fields import NO_NUMBER, FieldSpans, split_fields
 from hftune.formats.lists.nbest.names import NBestIndexer
 from hftune.formats.reading import Reading
-from hftune.spaces.lists.nbest import MAX_SENTENCES, Duplicates, NBest, merge
+from hftune.spaces.lists.nbest import MAX_SENTENCES, NBest, merge
 
 _FOREST = re.compile(r'\[\w+\] \|\|\||# target \|\|\||VERSION=|\{.*"(edges|rules)"')
 _BEGINNING = re.compile(r"\s*[^\s|]+\s*\|\|\|")
