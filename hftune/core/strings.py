@@ -57,7 +57,7 @@ class Strings:
         """Whether the buffer has any of these short strings. A match may lie between our strings, or span two."""
         for start in range(0, len(self.data), _BLOCK):
             data = self.data[start : start + _BLOCK + 8].tobytes()
-            if any(part.encode() in data for part in parts):
+            if any(part[0] in data and part in data for part in map(str.encode, parts)):  # a byte is found sooner
                 return True
         return False
 

@@ -11,13 +11,13 @@ B = TypeVar("B")
 _AHEAD = 2
 
 
-def map_ahead(function: Callable[[A], B], items: Iterable[A]) -> Iterator[B]:
+def map_ahead(function: Callable[[A], B], items: Iterable[A], threads: int = _AHEAD) -> Iterator[B]:
     """Like `map`, but the next few results are worked out on other threads while this one is used."""
     waiting: collections.deque[Future[B]] = collections.deque()
-    with ThreadPoolExecutor(_AHEAD) as threads:
+    with ThreadPoolExecutor(threads) as workers:
         for item in items:
-            waiting.append(threads.submit(function, item))
-            if len(waiting) > _AHEAD:
+            waiting.append(workers.submit(function, item))
+            if len(waiting) > threads:
                 yield waiting.popleft().result()
         while waiting:
             yield waiting.popleft().result()

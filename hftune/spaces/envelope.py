@@ -53,35 +53,35 @@ def upper_envelope(a: Floats, s: Floats, quality: Floats, winners: Ints, starts:
     The flattest line wins at −∞, and each winner gives way to the first steeper line that crosses it. With some six
     winners a sentence, that is quicker than sorting. Of identical lines, the one with the lowest quality wins.
     """
-    lines = np.empty(len(a), np.int64)
-    count = _possible_winners(a, s, lines)
-    scratch = np.empty((3, count))
-    heights, slopes, crossings = scratch[0], scratch[1], scratch[2]
-    for k in range(count):
-        heights[k], slopes[k] = a[np.uint64(lines[k])], s[np.uint64(lines[k])]
-    n, start, winner = 0, -np.inf, _first_line(slopes, heights, slopes, quality, lines)
-    while winner >= 0:
-        winners[n], starts[n], n = lines[winner], start, n + 1
-        a_winner, s_winner = heights[winner], slopes[winner]
-        for k in range(count):
-            crossings[k] = (a_winner - heights[k]) / (slopes[k] - s_winner) if slopes[k] > s_winner else np.inf
-        winner = _first_line(crossings, heights, slopes, quality, lines)
-        start = max(start, crossings[winner])
+    lines, minus_crossings = np.empty(len(a), np.int64), np.empty(len(a))
+    remaining = _possible_winners(a, s, lines)
+    minus_crossing = -np.inf
+    for k in range(remaining):
+        minus_crossings[k] = -s[np.uint64(lines[k])]  # so that the flattest comes first
+        minus_crossing = larger(minus_crossing, minus_crossings[k])
+    n, start = 0, -np.inf
+    while minus_crossing > -np.inf:
+        winner = -1
+        for k in range(remaining):
+            if minus_crossings[k] == minus_crossing and (winner < 0 or _beats(lines[k], winner, a, s, quality)):
+                winner = lines[k]
+        winners[n], starts[n], n = winner, start, n + 1
+        steeper, a_winner, s_winner, minus_crossing = np.uint64(0), a[winner], s[winner], -np.inf
+        for k in range(remaining):
+            line = lines[steeper] = lines[k]  # no branch, as it would be unpredictable
+            steeper += np.uint64(s[np.uint64(line)] > s_winner)
+        remaining = int(np.int64(steeper))
+        for k in range(remaining):
+            minus_crossings[k] = (a[np.uint64(lines[k])] - a_winner) / (s[np.uint64(lines[k])] - s_winner)
+            minus_crossing = larger(minus_crossing, minus_crossings[k])
+        start = max(start, -minus_crossing)
     return n
 
 
 @kernel
-def _first_line(keys: Floats, a: Floats, s: Floats, quality: Floats, lines: Ints) -> int:
-    """The line with the least key, or -1 if that is ∞. A tie goes to the steepest, the highest, the lowest quality."""
-    minus_least, best = -np.inf, -1
-    for k in range(len(keys)):
-        minus_least = larger(minus_least, -keys[k])
-    for k in range(len(keys) if minus_least > -np.inf else 0):
-        if keys[k] == -minus_least and (
-            best < 0 or (s[k], a[k], -quality[lines[k]]) > (s[best], a[best], -quality[lines[best]])
-        ):
-            best = k
-    return best
+def _beats(line: int, other: int, a: Floats, s: Floats, quality: Floats) -> bool:
+    """Of two lines that take over at one point, whether the first is steeper, or else higher, or else worse."""
+    return bool((s[line], a[line], -quality[line]) > (s[other], a[other], -quality[other]))
 
 
 def sum_envelopes(stats: Floats, winners: Ints, starts: Floats) -> Envelope:

@@ -136,4 +136,4 @@ class FeatureNames:
 
     def kept(self) -> list[tuple[str, range]]:
         """The groups that take weights. Per-word scores may have got positions before they were recognised."""
-        return [(name, positions) for name, positions in self.groups if name not in self.left_out]
+        return [group for group in self.groups if group[0] not in self.left_out] if self.left_out else [*self.groups]

@@ -1,6 +1,5 @@
 """The names by which the fields of tables are recognised. docs/formats.md lists them."""
 
-import functools
 import re
 from collections.abc import Iterable
 
@@ -38,13 +37,13 @@ IDENTIFIER = _names("(.*_)?(id|idx) index seed created unnamed.* __index_level_[
 # Where OpenAI's and vLLM's servers put their candidates and texts.
 NESTED = ("response.body.choices", "message.content", "response.body.output.content.text", "output.content.text")
 
+_SEPARATORS = re.compile(r"[\s-]+")
 _TEXTUAL = (SENTENCE_ID, ANY_ID, SOURCE, OUTPUT, ANY_TEXT, REFERENCE, TARGET, CANDIDATES)
 
 
-@functools.lru_cache(1 << 12)
 def plain(name: str) -> str:
     """Normalise a name, so that `Utt ID`, `utt-id` and `utt_id` are equal."""
-    return re.sub(r"[\s-]+", "_", name.strip().lower())
+    return name.lower() if name.isidentifier() else _SEPARATORS.sub("_", name.strip().lower())
 
 
 def matching(names: Iterable[str], *kinds: re.Pattern[str]) -> list[str]:

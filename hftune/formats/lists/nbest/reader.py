@@ -3,11 +3,12 @@
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from hftune.core.arrays import Bytes, Ids, Ints
+from hftune.core.arrays import Bytes, Hashes, Ids, Ints
 from hftune.core.duplicates import Duplicates
 from hftune.core.errors import IF_CUT_SHORT, InputError, quoted
 from hftune.core.strings import Strings
@@ -103,7 +104,7 @@ def _read_file(
     repeats: Duplicates | None = None,
 ) -> Iterator[NBestBlock]:
     """Yield the blocks of one file. With `ids`, the sentences may have names in place of numbers."""
-    for (chunk, data, fields), groups, fault, names in map_ahead(_scan, _lines(name, chunks, ids, repeats)):
+    for (chunk, data, fields), groups, fault, names in map_ahead(_scan, _lines(name, chunks, ids, repeats), 1):
         if fault >= 0:
             raise InputError(name, bad_feature(chunk.data[fault:].split(None, 1)[0]), chunk.line_at(fault))
         features = indexer.rows(name, chunk, fields, groups, names)
@@ -114,9 +115,8 @@ def _read_file(
 def _lines(name: str, chunks: Iterable[Chunk], ids: SentenceIds | None, repeats: Duplicates | None) -> Iterator[_Lines]:
     """The checked fields of each chunk that has any. With `repeats`, lines that came before are left out."""
     has_totals = None
-    for chunk in chunks:
-        data = np.frombuffer(bytearray(chunk.data), np.uint8)  # writable, like every array that kernels get
-        fields = _checked(name, chunk, data, *split_fields(data), ids)
+    for (chunk, data, found), position, hashes in map_ahead(partial(_split, hashed=bool(repeats)), chunks, 1):
+        fields = _checked(name, chunk, data, found, position, ids)
         if not len(fields.sentence):
             continue
         totals = fields.total_end > fields.features_end
@@ -125,7 +125,7 @@ def _lines(name: str, chunks: Iterable[Chunk], ids: SentenceIds | None, repeats:
             message = f"the line has no total, unlike the first; {IF_CUT_SHORT}"
             raise InputError(name, message, chunk.line_at(fields.start[totals.argmin()]))
         if repeats:
-            new = repeats.new(Strings(data, fields.start, fields.features_end).hashes())
+            new = repeats.new(hashes)
             fields = FieldSpans(*(column[new] for column in fields))
         if len(fields.sentence):
             yield _Lines(chunk, data, fields)
@@ -133,8 +133,16 @@ def _lines(name: str, chunks: Iterable[Chunk], ids: SentenceIds | None, repeats:
         raise InputError(name, "there are no candidates; check that the decoder wrote its n-best list here")
 
 
+def _split(chunk: Chunk, hashed: bool) -> tuple[_Lines, int, Hashes]:
+    """The lines' fields, where splitting stopped, and if wanted a hash of each line without its total."""
+    data = np.frombuffer(bytearray(chunk.data), np.uint8)  # writable, like every array that kernels get
+    fields, position = split_fields(data)
+    hashes = Strings(data, fields.start, fields.features_end).hashes() if hashed else np.empty(0, np.uint64)
+    return _Lines(chunk, data, fields), position, hashes
+
+
 def _scan(lines: _Lines) -> tuple[_Lines, Groups, int, tuple[Strings, Ids]]:
-    """Do the part of parsing that needs no earlier chunk, and so can run on any thread."""
+    """The features, the position of any fault in them, and their distinct names."""
     groups, fault = scan_groups(lines.data, lines.fields.features_start, lines.fields.features_end)
     return lines, groups, fault, Strings(lines.data, groups.name_start, groups.name_end).distinct()
 
