@@ -1,21 +1,38 @@
 """WER, CER and TER. The statistics are the edits to the nearest reference, and the references' mean length."""
 
+from abc import abstractmethod
 from collections.abc import Sequence
 
 import numpy as np
-import sacrebleu
 
 from hftune.core.arrays import Floats, Ints
 from hftune.core.strings import Strings
 from hftune.metrics.checks import COMMON_CHECKS, punctuation, spaces_for_error_rates
 from hftune.metrics.metric import Measured, References
 from hftune.metrics.supplied import mean_scores
+from hftune.metrics.ter import count_edits
 from hftune.metrics.text_metric import TextMetric
+from hftune.metrics.tokens import Tokenizer
 
 
 class ErrorRate(TextMetric):
     width, sign, chance_score = 2, -1, -85.0
     unit = "words"
+
+    def __init__(self, references: References, tokenize: str = "13a", lowercase: bool = False) -> None:
+        super().__init__(references, tokenize, lowercase)
+        self._lengths = np.array([sum(len(self.split(one)) for one in own) / len(own) for own in self.by_sentence])
+
+    def split(self, text: str) -> Sequence[str]:
+        return (text.lower() if self.lowercase else text).split()
+
+    def measure_batch(self, texts: Strings, sentence: Ints) -> Measured:
+        edits = np.min(self._edits(texts, sentence), axis=0)
+        return Measured(np.column_stack([edits, self._lengths[sentence]]), edits == 0)
+
+    @abstractmethod
+    def _edits(self, texts: Strings, sentence: Ints) -> list[Ints]:
+        """The edits of each text, to each of `_translations` in turn."""
 
     def scores(self, totals: Floats) -> Floats:
         """Minus the edits per 100 units. Empty references count as one unit, so that fewer edits are still better."""
@@ -31,22 +48,17 @@ class Wer(ErrorRate):
     def __init__(self, references: References, tokenize: str = "13a", lowercase: bool = False) -> None:
         super().__init__(references, tokenize, lowercase)
         self._split_references = [[self.split(line) for line in lines] for lines in self._translations()]
-        self._lengths = np.array([sum(len(self.split(one)) for one in own) / len(own) for own in self.by_sentence])
         self.checks.append(punctuation)
         if self.unit == "words":
             self.checks.insert(0, spaces_for_error_rates)
 
-    def split(self, text: str) -> Sequence[str]:
-        return (text.lower() if self.lowercase else text).split()
-
-    def measure_batch(self, texts: Strings, sentence: Ints) -> Measured:
+    def _edits(self, texts: Strings, sentence: Ints) -> list[Ints]:
         from rapidfuzz.distance import Levenshtein  # imported late, as forests load this module for BLEU too
         from rapidfuzz.process import cpdist
 
         ours, numbers = [self.split(text) for text in texts], sentence.tolist()
         theirs = ([lines[s] for s in numbers] for lines in self._split_references)
-        edits = np.min([cpdist(ours, lines, scorer=Levenshtein.distance) for lines in theirs], axis=0)
-        return Measured(np.column_stack([edits, self._lengths[sentence]]), edits == 0)
+        return [cpdist(ours, lines, scorer=Levenshtein.distance) for lines in theirs]
 
 
 class Cer(Wer):
@@ -61,16 +73,17 @@ class Cer(Wer):
 class Ter(ErrorRate):
     """sacrebleu's translation edit rate, which ignores letter case."""
 
-    name = "TER"
+    name, uses_threads = "TER", True
 
     def __init__(self, references: References, tokenize: str = "13a", lowercase: bool = False) -> None:
-        super().__init__(references, tokenize, lowercase)
-        self._ter = sacrebleu.TER()
-        self.signature = self._signature_of(self._ter)
-        self.checks = [spaces_for_error_rates, *COMMON_CHECKS]
+        import sacrebleu
 
-    def measure_batch(self, texts: Strings, sentence: Ints) -> Measured:
-        pairs = list(zip(texts, sentence.tolist(), strict=True))
-        scores = {(t, s): self._ter.sentence_score(t, self.by_sentence[s]) for t, s in set(pairs)}
-        stats = np.array([(scores[pair].num_edits, scores[pair].ref_length) for pair in pairs], np.float64)
-        return Measured(stats, stats[:, 0] == 0)
+        super().__init__(references, tokenize, lowercase)
+        self.signature = self._signature_of(sacrebleu.TER())
+        self.checks = [spaces_for_error_rates, *COMMON_CHECKS]
+        self._tokens = Tokenizer("none", str, lowercase=True)
+        self._references = [self._tokens(Strings.of(lines)) for lines in self._translations()]
+
+    def _edits(self, texts: Strings, sentence: Ints) -> list[Ints]:
+        ours = self._tokens(texts)
+        return [count_edits(ours, sentence, theirs) for theirs in self._references]

@@ -1,6 +1,5 @@
 """chrF, the error rates, mixtures and plug-ins."""
 
-import functools
 import json
 import pickle
 import shutil
@@ -201,11 +200,7 @@ def test_the_cases_with_wer(cli, files):
 
 
 @pytest.mark.parametrize("name", ["chrf", "chrf++", "ter", "wer", "cer"])
-def test_every_candidate_of_a_real_list(data, name, monkeypatch):
-    # Both sides ask sacrebleu for TER's edits, which take nearly all the time.
-    count = sacrebleu.metrics.ter.translation_edit_rate
-    edits = functools.cache(lambda a, b: count(list(a), list(b)))
-    monkeypatch.setattr(sacrebleu.metrics.ter, "translation_edit_rate", lambda a, b: edits(tuple(a), tuple(b)))
+def test_every_candidate_of_a_real_list(data, name):
     folder = data / "public" / "joshua" / "zmert"
     table, reference = read_nbest(sorted(folder.glob("cand*"))), min(folder.glob("ref*")).read_text().splitlines()
     metric = choose_metric(name, [reference], "13a", False)
