@@ -11,7 +11,6 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from sacrebleu.tokenizers.tokenizer_13a import Tokenizer13a
 
 from hftune.core.arrays import Floats, Ints
 from hftune.core.kernel import kernel
@@ -26,6 +25,8 @@ _REPEAT = 1 << 31  # plus t stands for the t-th occurrence of an n-gram in a tex
 
 def word_agreement(texts: Strings, first: Ints) -> Floats:
     """The F1 of the 1- to 4-grams of BLEU's usual tokens, a column for each order."""
+    from sacrebleu.tokenizers.tokenizer_13a import Tokenizer13a
+
     return _f_scores(Tokenizer("13a", Tokenizer13a(), False), texts, first, order=4, beta_squared=1)
 
 
