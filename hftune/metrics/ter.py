@@ -53,7 +53,7 @@ def _edits(text: Ids, reference: Ids, shifts: Ints) -> int:
     for i in range(n):
         words[i] = text[i]
     prefixes, suffixes, trial = _new_tables(n, reference)
-    made, left, changed_from, changed_to = np.int64(0), _MOST_SHIFTS, np.int64(0), n
+    made, left, changed_from, changed_to = 0, _MOST_SHIFTS, 0, n
     while True:
         _fill(prefixes, words, changed_from, n)
         distance = _cost(prefixes, n, m)

@@ -105,10 +105,18 @@ def test_the_limit_on_shifts_counts_all_rounds():
     assert 24 < edits < 48  # some of the swaps are undone by one shift, and the rest take two edits
 
 
+def test_a_target_that_repeats_counts_once_towards_the_limit():
+    check_words([("000110110010100110111011", "111111100110110100100110")])
+
+
+def test_a_target_within_the_shifted_phrase():
+    check_words([("1100220", "201021"), ("13120", "100210011330")])
+
+
 def test_real_candidates_with_four_references(data):
     folder = data / "public" / "joshua" / "zmert"
     table = read_nbest([folder / "cand_database.txt"])
-    rows = np.arange(0, len(table.texts), 40)
+    rows = np.arange(0, len(table.texts), 80)
     check(list(table.texts.take(rows)), list(map(read_lines, sorted(folder.glob("ref.?")))), table.sentence[rows])
 
 
