@@ -1,7 +1,9 @@
 """WER, CER and TER. The statistics are the edits to the nearest reference, and the references' mean length."""
 
 from abc import abstractmethod
+from array import array
 from collections.abc import Sequence
+from itertools import pairwise
 
 import numpy as np
 
@@ -13,6 +15,8 @@ from hftune.metrics.supplied import mean_scores
 from hftune.metrics.ter import count_edits
 from hftune.metrics.text_metric import TextMetric
 from hftune.metrics.tokens import Tokenizer
+
+SCORE_HINT = 32  # has rapidfuzz widen a band from so many edits, which is faster for long texts that are alike
 
 
 class ErrorRate(TextMetric):
@@ -47,7 +51,8 @@ class Wer(ErrorRate):
 
     def __init__(self, references: References, tokenize: str = "13a", lowercase: bool = False) -> None:
         super().__init__(references, tokenize, lowercase)
-        self._split_references = [[self.split(line) for line in lines] for lines in self._translations()]
+        self._tokens = Tokenizer("none", str, lowercase)
+        self._references = [self._units(Strings.of(lines)) for lines in self._translations()]
         self.checks.append(punctuation)
         if self.unit == "words":
             self.checks.insert(0, spaces_for_error_rates)
@@ -56,9 +61,15 @@ class Wer(ErrorRate):
         from rapidfuzz.distance import Levenshtein  # imported late, as forests load this module for BLEU too
         from rapidfuzz.process import cpdist
 
-        ours, numbers = [self.split(text) for text in texts], sentence.tolist()
-        theirs = ([lines[s] for s in numbers] for lines in self._split_references)
-        return [cpdist(ours, lines, scorer=Levenshtein.distance) for lines in theirs]
+        ours, numbers = self._units(texts), sentence.tolist()
+        theirs = ([lines[s] for s in numbers] for lines in self._references)
+        return [cpdist(ours, lines, scorer=Levenshtein.distance, score_hint=SCORE_HINT) for lines in theirs]
+
+    def _units(self, texts: Strings) -> list[Sequence[object]]:
+        """Each text's word ids, in the kind of array that rapidfuzz reads without making objects."""
+        first, ids = self._tokens(texts)
+        words = array("i", ids.tobytes())
+        return [words[start:end] for start, end in pairwise(first.tolist())]
 
 
 class Cer(Wer):
@@ -68,6 +79,9 @@ class Cer(Wer):
 
     def split(self, text: str) -> Sequence[str]:
         return (text.lower() if self.lowercase else text).strip()
+
+    def _units(self, texts: Strings) -> list[Sequence[object]]:
+        return list(map(self.split, texts))
 
 
 class Ter(ErrorRate):
