@@ -12,13 +12,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from hftune.core.arrays import Floats, Ints
+from hftune.core.arrays import Floats, Ids, Ints
 from hftune.core.kernel import kernel
 from hftune.core.strings import Strings, Vocabulary
+from hftune.metrics.error_rates import SCORE_HINT
 from hftune.metrics.ngrams import FREE, KEY, VALUE, count_once_more, find_slot
 from hftune.metrics.tokens import Tokenizer, Tokens
 
 _BATCH = 1 << 20  # bytes of text
+_FIRST_SLOTS = 1 << 12  # of the table of n-grams, which grows when it is half full
 _MOST_OTHERS = 64  # for edit distances, which can't be summed over a list in one pass
 _REPEAT = 1 << 31  # plus t stands for the t-th occurrence of an n-gram in a text, where a word would
 
@@ -41,16 +43,18 @@ def edit_distances(texts: Strings, first: Ints) -> Floats:
     from rapidfuzz.distance import Levenshtein
     from rapidfuzz.process import cdist
 
-    means = np.zeros((len(texts), 2))
+    sums, sizes = np.zeros((len(texts), 2)), np.full((len(texts), 1), _MOST_OTHERS)
     for start, end in pairwise(first.tolist()):
         count, words = end - start, [texts[row].split() for row in range(start, end)]
-        others = np.arange(min(count, _MOST_OTHERS)) * count // min(count, _MOST_OTHERS)
-        sizes = len(others) - np.isin(np.arange(count), others)
+        kept = min(count, _MOST_OTHERS)
+        others = [i * count // kept for i in range(kept)]
         both: list[Sequence[Sequence[str]]] = [words, list(map(" ".join, words))]
         for j, units in enumerate(both):
-            distances = cdist(units, [units[i] for i in others.tolist()], scorer=Levenshtein.distance)
-            means[start:end, j] = _ratio(distances.sum(axis=1), sizes)
-    return means
+            # Given one list twice, rapidfuzz measures each pair once.
+            theirs = units if kept == count else [units[i] for i in others]
+            sums[start:end, j] = cdist(units, theirs, scorer=Levenshtein.distance, score_hint=SCORE_HINT).sum(axis=1)
+        sizes[start:end][others] = kept - 1
+    return _ratio(sums, sizes)
 
 
 AGREEMENTS = {"words": word_agreement, "chars": character_agreement, "edits": edit_distances}
@@ -70,8 +74,7 @@ def _f_scores(tokenizer: Tokenizer, texts: Strings, first: Ints, order: int, bet
     def of_lists(bounds: Ints) -> Floats:
         tokens, local = tokenizer(texts.take(np.arange(bounds[0], bounds[-1]))), bounds - bounds[0]
         counts = np.maximum(0, np.diff(tokens.first)[:, None] - np.arange(order))
-        slots = 1 << int(1.5 * np.diff(tokens.first[local]).max() + 1).bit_length()
-        matches, sizes = _shared_ngrams(tokens, local, order, np.full((slots, 4), FREE, np.int64)), np.diff(local)
+        matches, sizes = _shared_ngrams(tokens, local, order), np.diff(local)
         others = np.repeat(sizes - 1, sizes)[:, None]
         theirs = np.repeat(np.add.reduceat(counts, local[:-1]), sizes, axis=0) - counts
         return _ratio((1 + beta_squared) * matches, counts * others + beta_squared * theirs)
@@ -87,36 +90,55 @@ def _ratio(a: NDArray[Any], b: NDArray[Any]) -> Floats:
 
 
 @kernel
-def _shared_ngrams(texts: Tokens, first: Ints, order: int, table: Ints) -> Floats:
+def _shared_ngrams(texts: Tokens, first: Ints, order: int) -> Floats:
     """For each text and order, the sum of its clipped matches with the others of its list, in time linear in the list.
 
-    A text's t-th occurrence of an n-gram matches in every text that has t or more, so those are counted beforehand,
-    in the empty hash `table`, whose VALUE is their number less one.
+    A text's t-th occurrence of an n-gram matches in every text that has t or more, so those are counted beforehand.
     """
     at, words = texts
-    matches = np.zeros((first[-1], order))
-    ngram, occurrence = np.full(len(words), -1, np.int32), np.empty(len(words), np.int32)
-    used, stamp = np.empty(len(table), np.int32), 0
+    matches, occurrence = np.zeros((first[-1], order)), np.empty(len(words), np.int32)
+    prefix, ngram = np.full(len(words), -1, np.int32), np.empty(len(words), np.int32)
+    table, used = np.full((_FIRST_SLOTS, 4), FREE, np.int64), np.empty(_FIRST_SLOTS // 2, np.int32)
     for s in range(len(first) - 1):
         for k in range(order):
-            n_used = 0
-            for c in range(first[s], first[s + 1]):
-                stamp += 1
-                for i in range(at[c], at[c + 1] - k):
-                    slot, key = find_slot(table, ngram[i], words[i + k])
-                    table[slot, KEY], ngram[i] = key, slot
-                    t = count_once_more(table, slot, stamp)
-                    if t > 1:
-                        slot, key = find_slot(table, slot, _REPEAT + t)
-                        table[slot, KEY] = key
-                    table[slot, VALUE] += 1
-                    occurrence[i], used[n_used] = slot, slot
-                    n_used += table[slot, VALUE] == 0
+            while True:
+                n_used = _count(texts, first[s], first[s + 1], k, prefix, ngram, occurrence, table, used)
+                if n_used >= 0:
+                    break
+                table, used = np.full((4 * len(table), 4), FREE, np.int64), np.empty(4 * len(used), np.int32)
             for c in range(first[s], first[s + 1]):
                 shared = 0
                 for i in range(at[c], at[c + 1] - k):
                     shared += table[occurrence[i], VALUE]
+                    prefix[i] = ngram[i]
                 matches[c, k] = shared
             for i in range(n_used):
                 table[used[i], KEY] = table[used[i], VALUE] = FREE
     return matches
+
+
+@kernel
+def _count(
+    texts: Tokens, start: int, end: int, k: int, prefix: Ids, ngram: Ids, occurrence: Ids, table: Ints, used: Ids
+) -> int:
+    """Count the (k + 1)-grams of some texts in an empty hash table. VALUE is the number of texts, less one.
+
+    Writes the slots of each position's `ngram` and `occurrence`. Returns the number of slots `used`, or -1 if too many.
+    """
+    at, words = texts
+    n_used = 0
+    for c in range(start, end):
+        stamp = k * len(at) + c
+        for i in range(at[c], at[c + 1] - k):
+            if n_used == len(used):
+                return -1
+            slot, key = find_slot(table, prefix[i], words[i + k])
+            table[slot, KEY], ngram[i] = key, slot
+            t = count_once_more(table, slot, stamp)
+            if t > 1:
+                slot, key = find_slot(table, slot, _REPEAT + t)
+                table[slot, KEY] = key
+            table[slot, VALUE] += 1
+            occurrence[i], used[n_used] = slot, slot
+            n_used += table[slot, VALUE] == 0
+    return n_used
