@@ -3,20 +3,21 @@
 import functools
 import re
 import unicodedata
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from importlib import import_module
 from importlib.metadata import version
 
 import numpy as np
 
-from hftune.core.arrays import Floats, Ints
+from hftune.core.arrays import Floats, Ints, offsets
 from hftune.core.errors import InputError, quoted
 from hftune.core.strings import Strings, Vocabulary
 from hftune.metrics.checks import apostrophes, fairseq_unknowns, special_tokens
 from hftune.metrics.metric import Gain, GainKind, Measured, Metric, References, by_sentence
 from hftune.metrics.preparer import Preparer
 
-_REMEMBERED = 1 << 17  # texts, for other metrics and later decodes
+_BATCH = 1 << 20  # bytes of text, which bounds the memory for their words
+_REMEMBERED = 1 << 17  # texts or words, for other metrics and later decodes
 _MARKS = re.compile(r"(?P<kept>(?<=[^\W_])'(?=[^\W_])|(?<=\d)\.(?=\d))|\.{2,}|[^\w\s]|_")
 # Faults that a normaliser would hide without mending them.
 _CHECKS_BEFORE = {"punctuation": [special_tokens, fairseq_unknowns], "whisper-english": [apostrophes]}
@@ -30,7 +31,7 @@ class Normalized(Metric):
 
     def __init__(self, normalizer: str, references: References, build: Callable[[References], Metric]) -> None:
         self.normalizer, self.references, self.preparer = normalizer, references, Preparer(by_sentence(references))
-        normalized = [[line and normalize(normalizer, line) for line in lines] for lines in references]
+        normalized = [_normalize_lines(normalizer, lines) for lines in references]
         if any(map(any, references)) and not any(map(any, normalized)):
             raise InputError("normalize", f"{normalizer} leaves nothing of the references; score without it")
         self.inner = inner = build(normalized)
@@ -47,10 +48,8 @@ class Normalized(Metric):
         return self.inner.scale
 
     def measure(self, texts: Strings, sentence: Ints) -> Measured:
-        distinct = Vocabulary()
-        ids = distinct.intern(self.preparer(texts, sentence, self._checks))
-        normalized = Strings.of(normalize(self.normalizer, text) for text in distinct.strings())
-        return self.inner.measure(normalized.take(ids.astype(np.int64)), sentence)
+        texts = self.preparer(texts, sentence, self._checks)
+        return self.inner.measure(_normalize_texts(self.normalizer, texts), sentence)
 
     def calibrate(self, stats: Floats, sentence: Ints) -> None:
         self.inner.calibrate(stats, sentence)
@@ -63,6 +62,25 @@ class Normalized(Metric):
 
     def gain(self, kind: GainKind, decay: float = 1.0) -> Gain:
         return self.inner.gain(kind, decay)
+
+
+def _normalize_lines(normalizer: str, lines: Sequence[str | None]) -> list[str | None]:
+    normalized = _normalize_texts(normalizer, Strings.of(line or "" for line in lines))
+    return [line and text for line, text in zip(lines, normalized, strict=True)]
+
+
+def _normalize_texts(normalizer: str, texts: Strings) -> Strings:
+    """Normalise each distinct text once, or each distinct word for `punctuation`, which never looks across a space."""
+    distinct, parts = Vocabulary(), []
+    cuts = np.flatnonzero(np.diff((texts.ends - texts.starts).cumsum() // _BATCH)) + 1
+    for batch in map(texts.take, np.split(np.arange(len(texts)), cuts)):
+        first, units = batch.words() if normalizer == "punctuation" else (np.arange(len(batch) + 1), batch)
+        parts.append((first, distinct.intern(units)))
+    normalized = Strings.of(normalize(normalizer, unit) for unit in distinct.strings())
+    is_kept = normalized.ends > normalized.starts
+    return Strings.concatenate(
+        [normalized.join(offsets(is_kept[ids])[first], ids[is_kept[ids]]) for first, ids in parts]
+    )
 
 
 @functools.lru_cache(_REMEMBERED)

@@ -4,11 +4,14 @@ import json
 import pickle
 import sys
 from pathlib import Path
+from unittest import mock
 
 import jiwer
 import numpy as np
 import pytest
 import sacrebleu
+from hypothesis import given
+from hypothesis import strategies as st
 
 import hftune
 from hftune.core.strings import Strings
@@ -55,6 +58,13 @@ NBEST = "0 ||| the boat Leaves now ||| f= 1\n0 ||| The boat, leaves. ||| f= 0\n"
 )
 def test_punctuation(text, expected):
     assert normalize("punctuation", text) == expected
+
+
+@given(st.lists(st.text("aΣß1.'’-_/…e\u0301  \t\xa0\u2000", max_size=12), max_size=5))
+def test_removing_punctuation_by_words_and_in_batches_changes_nothing(texts):
+    with mock.patch.object(normalized, "_BATCH", 16):
+        found = normalized._normalize_texts("punctuation", Strings.of(texts))
+    assert list(found) == [normalize("punctuation", text) for text in texts]
 
 
 @pytest.mark.parametrize("name", ["punctuation", "whisper-english", "whisper-basic"])
