@@ -9,8 +9,9 @@ from typing import Literal, NamedTuple, get_args
 
 import numpy as np
 
-from hftune.core.arrays import Floats
+from hftune.core.arrays import Floats, Ints
 from hftune.core.errors import InputError, counted
+from hftune.core.kernel import kernel
 from hftune.metrics.metric import Metric, as_reported
 
 _BLOCK = 1 << 21  # samples times sentences drawn at once
@@ -48,14 +49,15 @@ class Testing(NamedTuple):
         count = max(map(len, outputs))
         padded = [np.pad(stats, [(0, count - len(stats)), (0, 0)]) for stats in outputs]
         systems = np.reshape(padded, (-1, self.runs, count, metric.width))
-        resampled = [bootstrap(metric, system, self.samples, self.seed) for system in systems]
-        for i, system in enumerate(systems):
-            p = None
-            if i and self.test == "bootstrap":
-                p = paired_bootstrap(metric, systems[0], system, resampled[i] - resampled[0])
-            elif i and self.test:
-                p = approximate_randomisation(metric, systems[0], system, self.samples, self.seed)
-            low, high = np.percentile(as_reported(metric, resampled[i]), [2.5, 97.5]).tolist()
+        resampled = bootstrap(metric, systems, self.samples, self.seed)
+        p_values: list[float | None] = [None] * len(systems)
+        if self.test == "bootstrap":
+            others = zip(systems[1:], resampled[1:] - resampled[0], strict=True)
+            p_values[1:] = [paired_bootstrap(metric, systems[0], *other) for other in others]
+        elif self.test:
+            p_values[1:] = approximate_randomisation(metric, systems[0], systems[1:], self.samples, self.seed)
+        for system, scores, p in zip(systems, resampled, p_values, strict=True):
+            low, high = np.percentile(as_reported(metric, scores), [2.5, 97.5]).tolist()
             yield as_reported(metric, run_scores(metric, system)), (low, high), p
 
 
@@ -63,15 +65,21 @@ def run_scores(metric: Metric, system: Floats) -> Floats:
     return metric.scores(system.sum(axis=1))
 
 
-def bootstrap(metric: Metric, system: Floats, samples: int, seed: int) -> Floats:
-    """The score on each resample of the sentences. With the same seed, all systems get the same resamples."""
-    rng, n = np.random.default_rng(seed), system.shape[1]
+def bootstrap(metric: Metric, systems: Floats, samples: int, seed: int) -> Floats:
+    """The score on each resample of the sentences, of one system or of each in a stack. The seed sets the resamples."""
+    rng, n = np.random.default_rng(seed), systems.shape[-2]
+    counts = (_counts(rng.integers(n, size=(size, n))) for size in _blocks(samples, n))
+    return np.hstack([_mean_scores(metric, block @ systems) for block in counts])
 
-    def counts(size: int) -> Floats:
-        drawn = rng.integers(n, size=(size, n)) + n * np.arange(size)[:, None]
-        return np.bincount(drawn.ravel(), minlength=size * n).reshape(size, n).astype(np.float64)
 
-    return np.concatenate([_mean_scores(metric, counts(size) @ system) for size in _blocks(samples, n)])
+@kernel
+def _counts(drawn: Ints) -> Floats:
+    """How often each resample has each sentence."""
+    counts = np.zeros(drawn.shape)
+    for i in range(len(drawn)):
+        for sentence in drawn[i]:
+            counts[i, sentence] += 1
+    return counts
 
 
 def paired_bootstrap(metric: Metric, baseline: Floats, system: Floats, differences: Floats) -> float:
@@ -85,27 +93,31 @@ def paired_bootstrap(metric: Metric, baseline: Floats, system: Floats, differenc
     return max(p, min(1.0, 2.0 ** (1 - differing)))
 
 
-def approximate_randomisation(metric: Metric, baseline: Floats, system: Floats, samples: int, seed: int) -> float:
-    """The two-sided p-value, from swapping the systems' outputs for a random half of the sentences.
+def approximate_randomisation(
+    metric: Metric, baseline: Floats, systems: Floats, samples: int, seed: int
+) -> list[float]:
+    """Each system's two-sided p-value, from swapping outputs with the baseline for a random half of the sentences.
 
     A sentence is swapped in all runs or in none, since the runs' outputs for it are far from independent.
     """
-    rng, n, change = np.random.default_rng(seed), system.shape[1], system - baseline
-    ours, theirs = system.sum(axis=1, keepdims=True), baseline.sum(axis=1, keepdims=True)
+    rng, n, change = np.random.default_rng(seed), baseline.shape[1], systems - baseline
+    ours, theirs = systems.sum(axis=2, keepdims=True), baseline.sum(axis=1, keepdims=True)
     differences = []
     for size in _blocks(samples, n):
         swapped = rng.integers(2, size=(size, n)).astype(np.float64) @ change
         differences.append(_mean_scores(metric, ours - swapped) - _mean_scores(metric, theirs + swapped))
-    return _p_value(metric, np.concatenate(differences), _difference(metric, baseline, system))
+    by_system = zip(np.hstack(differences), systems, strict=True)
+    return [_p_value(metric, by_chance, _difference(metric, baseline, system)) for by_chance, system in by_system]
 
 
 def _blocks(samples: int, sentences: int) -> Iterator[int]:
-    size = max(1, _BLOCK // sentences)
+    size = max(1, _BLOCK // max(sentences, 128))  # with few sentences, the samples' totals take the memory
     return (min(size, samples - start) for start in range(0, samples, size))
 
 
 def _mean_scores(metric: Metric, totals: Floats) -> Floats:
-    return np.asarray(np.mean([metric.scores(run) for run in totals], axis=0))
+    """The mean over the runs, where `totals` is (..., runs, samples, width)."""
+    return np.asarray(metric.scores(totals.reshape(-1, metric.width)).reshape(totals.shape[:-1]).mean(axis=-2))
 
 
 def _difference(metric: Metric, baseline: Floats, system: Floats) -> float:
