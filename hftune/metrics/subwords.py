@@ -12,7 +12,7 @@ MARKERS = BPE, SENTENCEPIECE = "@@", "▁"
 
 _BPE_SHARE = 0.02  # of the texts; with a large vocabulary, most have no marker
 _BPE_PIECE = re.compile(r"(?<!\S)[^\s@]+@@(?!\S)")
-_BPE_JOINT = re.compile(r"(?<=\S)@@(?: +|$)")
+_BPE_JOINT = re.compile(r"@@(?<=\S@@)(?: +|$)")  # a pattern that starts with a literal is found sooner
 _WORD_START = re.compile(r"(?<!\S)▁ ?[^\s▁-█]")  # before another block character, it is a sparkline
 _FIRST_WORD_START = re.compile(r"\s*(?:[<>\[_]\S+ |[a-z]+_[A-Z]\w+ )*" + _WORD_START.pattern)  # after any tags
 
@@ -23,16 +23,17 @@ class Pieces:
     def __init__(self) -> None:
         self.has_markers = False  # even stray ones
         self._texts = self._in_bpe = self._in_sentencepiece = 0
-        self._bpe_pieces: set[str] = set()
+        self._bpe_pieces: set[str] = set()  # enough to tell whether there are several
 
     def add(self, texts: Strings) -> Self:
         self._texts += int(np.count_nonzero(texts.ends > texts.starts))
         if texts.may_hold(*MARKERS):
             self.has_markers = True
             for text in texts:
-                if BPE in text and (pieces := _BPE_PIECE.findall(text)):
+                if BPE in text and _BPE_PIECE.search(text):
                     self._in_bpe += 1
-                    self._bpe_pieces.update(pieces)
+                    if len(self._bpe_pieces) < 2:
+                        self._bpe_pieces.update(_BPE_PIECE.findall(text))
                 if SENTENCEPIECE in text and (
                     _FIRST_WORD_START.match(text) or 2 * len(_WORD_START.findall(text)) >= len(text.split())
                 ):
