@@ -14,7 +14,7 @@ import numba
 import numba.cpython.hashing  # it defines symbols that cached kernels with sets link to
 import numpy as np
 import platformdirs
-from numba.core.caching import FunctionCache, NullCache
+from numba.core.caching import CompileResultCacheImpl, FunctionCache, NullCache
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import CPUDispatcher
 from numba.core.runtime import _nrt_python
@@ -51,8 +51,16 @@ def announce_compiling() -> None:
     log.info("compiling for this machine, which takes some seconds; later runs of this kind start at once")
 
 
+class _Stored(CompileResultCacheImpl):  # type: ignore[misc]
+    def reduce(self, result: object) -> tuple[object, ...]:
+        """Leave out the Python environments of called functions. Kernels need none, and each imports its module."""
+        return *super().reduce(result)[:-1], ()
+
+
 class _Cache(FunctionCache):  # type: ignore[misc]
     """Loads a cached kernel without first importing numba's compiler and SciPy, as numba's own cache does."""
+
+    _impl_class = _Stored
 
     def load_overload(self, signature: object, context: object) -> object:
         _link_runtime()

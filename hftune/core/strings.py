@@ -10,7 +10,7 @@ from hftune.core.intrinsics import borrowed
 from hftune.core.kernel import kernel
 from hftune.core.scanning import eight_bytes, first_bytes, skip_spaces, token_end
 
-_BLOCK = 1 << 18  # bytes copied at a time, which fit in the processor's cache
+_BLOCK = 1 << 18  # bytes, which fit in the processor's cache
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,7 +47,18 @@ class Strings:
         return str(self.data.data[self.starts[i] : self.ends[i]], "utf-8")
 
     def __iter__(self) -> Iterator[str]:
-        return map(self.__getitem__, range(len(self)))
+        data = self.data.data
+        for _, batch in self.batches():
+            for start, end in zip(batch.starts.tolist(), batch.ends.tolist(), strict=True):
+                yield str(data[start:end], "utf-8")
+
+    def batches(self) -> list[tuple[slice, "Strings"]]:
+        """One or more runs of these strings with their positions, so short that their words fit in the cache."""
+        if len(self.data) < _BLOCK > len(self):
+            return [(slice(None), self)]
+        cuts = np.flatnonzero(np.diff((self.ends - self.starts + 1).cumsum() // _BLOCK)) + 1
+        spans = map(slice, [0, *cuts], [*cuts, len(self)])
+        return [(span, Strings(self.data, self.starts[span], self.ends[span])) for span in spans]
 
     def take(self, rows: Ints) -> "Strings":
         """A copy of these strings, which doesn't keep the rest of the buffer alive."""

@@ -10,7 +10,7 @@ import numpy as np
 import sacrebleu
 
 from hftune.core.arrays import Floats, Ints
-from hftune.core.kernel import kernel
+from hftune.core.kernel import kernel, kernel_view
 from hftune.core.strings import Strings
 from hftune.metrics.metric import Measured, References
 from hftune.metrics.ngrams import count_matches
@@ -21,6 +21,7 @@ _CHARACTER_ORDER = 6
 _BETA_SQUARED = 4
 
 
+@kernel_view("sign")
 class Chrf(TextMetric):
     name, chance_score = "chrF2", 20.0
     word_order = 0
@@ -49,6 +50,7 @@ class Chrf(TextMetric):
         return _f_scores(totals)
 
 
+@kernel_view("sign")
 class ChrfPlusPlus(Chrf):
     name, chance_score = "chrF2++", 18.0
     word_order = 2

@@ -8,6 +8,7 @@ from itertools import pairwise
 import numpy as np
 
 from hftune.core.arrays import Floats, Ints
+from hftune.core.kernel import kernel_view
 from hftune.core.strings import Strings
 from hftune.metrics.checks import COMMON_CHECKS, punctuation, spaces_for_error_rates
 from hftune.metrics.metric import Measured, References
@@ -46,6 +47,7 @@ class ErrorRate(TextMetric):
         return f"(errors = {total[0]:.0f} {self.unit} = {total[1]:.12g})"
 
 
+@kernel_view("sign")
 class Wer(ErrorRate):
     name = "WER"
 
@@ -72,6 +74,7 @@ class Wer(ErrorRate):
         return [words[start:end] for start, end in pairwise(first.tolist())]
 
 
+@kernel_view("sign")
 class Cer(Wer):
     """The character error rate. Spaces count, except at the ends."""
 
@@ -84,6 +87,7 @@ class Cer(Wer):
         return list(map(self.split, texts))
 
 
+@kernel_view("sign")
 class Ter(ErrorRate):
     """sacrebleu's translation edit rate, which ignores letter case."""
 

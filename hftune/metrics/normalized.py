@@ -11,18 +11,19 @@ import numpy as np
 
 from hftune.core.arrays import Floats, Ints, offsets
 from hftune.core.errors import InputError, quoted
+from hftune.core.kernel import kernel_view
 from hftune.core.strings import Strings, Vocabulary
 from hftune.metrics.checks import apostrophes, fairseq_unknowns, special_tokens
 from hftune.metrics.metric import Gain, GainKind, Measured, Metric, References, by_sentence
 from hftune.metrics.preparer import Preparer
 
-_BATCH = 1 << 20  # bytes of text, which bounds the memory for their words
 _REMEMBERED = 1 << 17  # texts or words, for other metrics and later decodes
 _MARKS = re.compile(r"(?P<kept>(?<=[^\W_])'(?=[^\W_])|(?<=\d)\.(?=\d))|\.{2,}|[^\w\s]|_")
 # Faults that a normaliser would hide without mending them.
 _CHECKS_BEFORE = {"punctuation": [special_tokens, fairseq_unknowns], "whisper-english": [apostrophes]}
 
 
+@kernel_view("inner")
 class Normalized(Metric):
     """Another metric, `inner`, on normalised texts. Its `references` are the original ones.
 
@@ -72,8 +73,7 @@ def _normalize_lines(normalizer: str, lines: Sequence[str | None]) -> list[str |
 def _normalize_texts(normalizer: str, texts: Strings) -> Strings:
     """Normalise each distinct text once, or each distinct word for `punctuation`, which never looks across a space."""
     distinct, parts = Vocabulary(), []
-    cuts = np.flatnonzero(np.diff((texts.ends - texts.starts).cumsum() // _BATCH)) + 1
-    for batch in map(texts.take, np.split(np.arange(len(texts)), cuts)):
+    for _, batch in texts.batches():
         first, units = batch.words() if normalizer == "punctuation" else (np.arange(len(batch) + 1), batch)
         parts.append((first, distinct.intern(units)))
     normalized = Strings.of(normalize(normalizer, unit) for unit in distinct.strings())

@@ -20,18 +20,8 @@ def oracle_rows(metric: Metric, stats: Floats, first: Ints) -> Ints:
 def _best_rows(gains: Floats, first: Ints) -> Ints:
     rows = np.empty(len(first) - 1, np.int64)
     for s in range(len(rows)):
-        rows[s] = first[s] + _argmax(gains[first[s] : first[s + 1]])
+        rows[s] = first[s] + gains[first[s] : first[s + 1]].argmax()
     return rows
-
-
-@kernel
-def _argmax(values: Floats) -> int:
-    """Numba's own would import SciPy, even when the kernel is cached."""
-    best, highest = 0, -np.inf
-    for i in range(len(values)):
-        if values[i] > highest:
-            best, highest = i, values[i]
-    return best
 
 
 @kernel
@@ -42,7 +32,7 @@ def _improved(metric: Metric, stats: Floats, first: Ints, rows: Ints) -> Ints:
         for s in range(len(rows)):
             totals = _with_each(stats[first[s] : first[s + 1]], total, stats[rows[s]])
             scores = metric.scores(totals)
-            best = _argmax(scores)
+            best = scores.argmax()
             if scores[best] > scores[rows[s] - first[s]]:
                 rows[s], total, improved = first[s] + best, totals[best], True
     return rows

@@ -13,8 +13,6 @@ from hftune.metrics.checks import COMMON_CHECKS, letter_case
 from hftune.metrics.metric import Measured, Metric, References, by_sentence
 from hftune.metrics.preparer import Preparer
 
-_BATCH = 1 << 12  # texts measured at a time, which bounds the memory for their tokens
-
 
 class TextMetric(Metric):
     """A subclass sets `name` and `width`, and defines `measure_batch` and `scores`.
@@ -48,13 +46,12 @@ class TextMetric(Metric):
         texts = self.preparer(texts, sentence, self.checks, self.keeps_breaks)
         measured = Measured(np.zeros((len(texts), self.width)), np.zeros(len(texts), np.bool_))
 
-        def fill(start: int) -> None:
-            batch = slice(start, start + _BATCH)
-            part = Strings(texts.data, texts.starts[batch], texts.ends[batch])
-            measured.stats[batch], measured.is_reference[batch] = self.measure_batch(part, sentence[batch])
+        def fill(batch: tuple[slice, Strings]) -> None:
+            at, part = batch
+            measured.stats[at], measured.is_reference[at] = self.measure_batch(part, sentence[at])
 
-        starts = range(0, len(texts), _BATCH)
-        list(map_ahead(fill, starts) if self.uses_threads and len(starts) > 1 else map(fill, starts))
+        batches = texts.batches() if len(texts) else []
+        list(map_ahead(fill, batches) if self.uses_threads and len(batches) > 1 else map(fill, batches))
         return measured
 
     @abstractmethod

@@ -65,6 +65,8 @@ def upper_envelope(a: Floats, s: Floats, quality: Floats, winners: Ints, starts:
         for k in range(remaining):
             if minus_crossings[k] == minus_crossing and (winner < 0 or _beats(lines[k], winner, a, s, quality)):
                 winner = lines[k]
+        if winner < 0:  # the scores have overflowed
+            break
         winners[n], starts[n], n = winner, start, n + 1
         steeper, a_winner, s_winner, minus_crossing = np.uint64(0), a[winner], s[winner], -np.inf
         for k in range(remaining):

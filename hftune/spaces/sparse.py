@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hftune.core.arrays import Bools, Floats, Ids, Ints, extended, gather, offsets
+from hftune.core.intrinsics import borrowed
 from hftune.core.kernel import kernel, kernel_class
 
 
@@ -58,6 +59,12 @@ class SparseRows(NamedTuple):
         first = extended(self.first, np.full(1, self.first[-1] + len(row.ids)))
         return SparseRows(first, extended(self.ids, row.ids), extended(self.values, row.values))
 
+    def renumbered(self, positions: Ids) -> "SparseRows":
+        """The rows with feature j at `positions[j]`."""
+        rows = SparseRows(self.first, positions[self.ids], self.values.copy())
+        _sort_rows(rows)
+        return rows
+
     def take(self, rows: Ints) -> "SparseRows":
         starts, ends = self.first[rows], self.first[rows + 1]
         if len(rows) == len(self.first) - 1 and (np.diff(rows) == 1).all():
@@ -85,11 +92,10 @@ class SparseRows(NamedTuple):
     def with_columns(self, start: int, matrix: Floats) -> "SparseRows":
         """The rows with the columns of `matrix` added as the features from `start` on, which no row has yet."""
         count, width = matrix.shape
-        places = np.repeat(self.first[:-1] + np.diff(offsets(self.ids < start)[self.first]), width)
-        ids = np.insert(self.ids, places, np.tile(np.arange(start, start + width), count))
-        return SparseRows(
-            self.first + width * np.arange(count + 1), ids, np.insert(self.values, places, matrix.ravel())
-        )
+        size = len(self.ids) + matrix.size
+        out = SparseRows(self.first + width * np.arange(count + 1), np.empty(size, np.int32), np.empty(size))
+        _insert_columns(self, start, np.ascontiguousarray(matrix, np.float64), out)
+        return out
 
     def dot(self, w: Floats) -> Floats:
         scores = np.zeros(len(self.first) - 1)
@@ -129,6 +135,41 @@ def _fill_columns(first: Ints, ids: Ids, values: Floats, column: Ints, matrix: F
         for k in range(first[row], first[row + 1]):
             if ids[k] < len(column) and column[ids[k]] >= 0:
                 matrix[row, column[ids[k]]] = values[k]
+
+
+@kernel
+def _insert_columns(rows: SparseRows, start: int, matrix: Floats, out: SparseRows) -> None:
+    for row in range(len(matrix)):
+        k, j = rows.first[row], 0
+        for n in range(out.first[row], out.first[row + 1]):
+            if j < matrix.shape[1] and (k == rows.first[row + 1] or rows.ids[k] >= start):
+                out.ids[n], out.values[n], j = start + j, matrix[row, j], j + 1
+            else:
+                out.ids[n], out.values[n], k = rows.ids[k], rows.values[k], k + 1
+
+
+@kernel
+def sort_by_id(ids: Ids, values: Floats, start: int, end: int) -> None:
+    """Shell sort: it allocates nothing, and rows are short and mostly in order."""
+    gap = 1
+    while gap < (end - start) // 16:
+        gap = 3 * gap + 1
+    while gap > 0:
+        for i in range(start + gap, end):
+            j, step, lowest = np.uint64(i), np.uint64(gap), np.uint64(start + gap)
+            feature, value = ids[j], values[j]
+            while j >= lowest and ids[j - step] > feature:
+                ids[j], values[j] = ids[j - step], values[j - step]
+                j -= step
+            ids[j], values[j] = feature, value
+        gap //= 3
+
+
+@kernel
+def _sort_rows(rows: SparseRows) -> None:
+    first, ids, values = borrowed(rows)
+    for row in range(len(first) - 1):
+        sort_by_id(ids, values, first[row], first[row + 1])
 
 
 @kernel

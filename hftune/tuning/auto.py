@@ -60,14 +60,15 @@ def _weigh(
         return _unvalidated(average, task)
     names, validator = average.suitable(task), Validator(task, average.lists(task), folds)
 
-    def weights(name: str) -> list[Floats]:
-        found = validator.by_fold(lambda lists, _: average.weights_of(name, task, lists))
-        tick()
-        return found
+    def trainer(name: str) -> Callable[[Listed, int], Floats]:
+        return lambda lists, _: average.weights_of(name, task, lists)
 
-    by_member = list(map(weights, names))
+    by_member = []
+    for by_fold in validator.by_fold(list(map(trainer, names))):
+        by_member.append(by_fold)
+        tick()
     validator.add_candidates(by_fold[0] for by_fold in by_member)
-    outcomes = list(map(validator.outcome, by_member))
+    outcomes = validator.outcomes(by_member)
     trials = [validator.trial(_settings({name: 1}), [one]) for name, one in zip(names, outcomes, strict=True)]
     smoothed = np.array([one.smoothed for one in outcomes])
     shares = dict(zip(names, _shares(task.metric, smoothed).tolist(), strict=True))
@@ -147,13 +148,14 @@ def _validate(
         own = replace(task, corpus=lists, rng=np.random.default_rng(k), jobs=1)
         return [w for _, w in best_so_far(learner, own)] or [task.start]
 
-    by_round = list(zip(*validator.by_fold(rounds), strict=False))
+    (by_fold,) = validator.by_fold([rounds])
+    by_round = list(zip(*by_fold, strict=False))
 
     def recovered(lists: Listed, k: int) -> Floats:
         own = replace(task, corpus=lists)
         return out_of_stall(own, corrected(own, by_round[-1][k]))
 
-    outcomes = list(map(validator.outcome, [*by_round[:-1], validator.by_fold(recovered)]))
-    trials = [validator.trial(settings, outcomes), validator.trial({}, [validator.outcome([task.start] * len(folds))])]
+    start, *outcomes = validator.outcomes([[task.start] * len(folds), *by_round[:-1], *validator.by_fold([recovered])])
+    trials = [validator.trial(settings, outcomes), validator.trial({}, [start])]
     pieces = [(fold.unseen, w) for fold, w in zip(folds, outcomes[-1].weights, strict=True)]
     return Selection(settings, trials, validator.held_out(pieces, best_stats))

@@ -1,7 +1,7 @@
 """Cross-validation: scoring a learner's weights on sentences that it hasn't seen."""
 
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeVar
@@ -84,7 +84,7 @@ class HeldOutStats(NamedTuple):
 
     def gain(self, metric: Metric, baseline: Floats) -> Estimate:
         """The gain with its interval. These sentences and the new ones are both samples: the variance counts twice."""
-        ours, theirs = (significance.bootstrap(metric, one[None], _SAMPLES, seed=0) for one in (self.tuned, baseline))
+        ours, theirs = significance.bootstrap(metric, np.array([[self.tuned], [baseline]]), _SAMPLES, seed=0)
         gain = corpus_score(metric, self.tuned) - corpus_score(metric, baseline)
         # A sample in which few choices changed understates the variance, so one more is added, of two usual spreads.
         margin = 1.96 * 2**0.5 * math.hypot(np.std(ours - theirs), metric.scale / 5 / len(baseline))
@@ -98,17 +98,25 @@ class Validator:
         self._task, self._lists, self._folds = task, lists.with_hopeless, folds
         self._seen = [lists.subset(fold.seen) for fold in folds]
 
-    def by_fold(self, train: Callable[[Listed, int], T]) -> list[T]:
-        """What `train` gives for each fold's seen sentences and its number."""
+    def by_fold(self, trainers: Sequence[Callable[[Listed, int], T]]) -> Iterator[list[T]]:
+        """What each trainer gives for each fold's seen sentences and its number."""
         with ThreadPoolExecutor(self._task.jobs) as threads:
-            return list(threads.map(train, self._seen, range(len(self._folds))))
+            try:
+                yield from map(list, [threads.map(train, self._seen, range(len(self._seen))) for train in trainers])
+            finally:
+                threads.shutdown(cancel_futures=True)
 
     def add_candidates(self, weights: Iterable[Floats]) -> None:
         """On forests, add the k best under these weights to the lists, which would otherwise hide their errors."""
         for w in weights:
             self._lists = self._task.corpus.with_hopeless.listed(w, self._lists)
 
-    def outcome(self, weights: Sequence[Floats]) -> Outcome:
+    def outcomes(self, weights: Iterable[Sequence[Floats]]) -> list[Outcome]:
+        """For each sequence with the weights of every fold."""
+        with ThreadPoolExecutor(self._task.jobs) as threads:
+            return list(threads.map(self._outcome, weights))
+
+    def _outcome(self, weights: Sequence[Floats]) -> Outcome:
         spreads, tuning, stats, smoothed = zip(*map(self._judge, self._folds, weights), strict=True)
         return Outcome(list(weights), list(spreads), float(np.mean(tuning)), np.vstack(stats), np.vstack(smoothed))
 

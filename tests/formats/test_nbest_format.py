@@ -46,6 +46,14 @@ def test_short_numbers_are_exact(digits, exponent):
     assert parse(f"{digits}e{exponent}")[0] == float(f"{digits}e{exponent}")
 
 
+@given(
+    st.from_regex(r"[-+]?0{0,20}[0-9]{0,7}\.[0-9]{1,8}", fullmatch=True),
+    st.sampled_from(["", " 1", ":", "/", "é", "."]),
+)
+def test_decimals_are_exact_and_end_at_any_other_byte(text, rest):
+    assert parse(text + rest) == (float(text), len(text))
+
+
 @pytest.mark.parametrize(
     ("line", "text", "features"),
     [

@@ -62,7 +62,7 @@ def test_punctuation(text, expected):
 
 @given(st.lists(st.text("aΣß1.'’-_/…e\u0301  \t\xa0\u2000", max_size=12), max_size=5))
 def test_removing_punctuation_by_words_and_in_batches_changes_nothing(texts):
-    with mock.patch.object(normalized, "_BATCH", 16):
+    with mock.patch("hftune.core.strings._BLOCK", 16):
         found = normalized._normalize_texts("punctuation", Strings.of(texts))
     assert list(found) == [normalize("punctuation", text) for text in texts]
 

@@ -12,7 +12,6 @@ from hftune.core.spill import Buffer
 from hftune.metrics.metric import Measured
 from hftune.spaces.features import FeatureNames
 from hftune.spaces.lists.nbest import NBest, concatenate, in_order
-from hftune.spaces.sparse import SparseRows
 
 
 def pooled(parts: Iterable[tuple[NBest, Measured]], source: str) -> tuple[NBest, Measured]:
@@ -48,7 +47,4 @@ def _renamed(table: NBest, names: FeatureNames) -> NBest:
     for name, gap in table.names.gaps.items():
         names.add_gap(name, gap)
     names.left_out |= table.names.left_out
-    first, ids, values = table.features
-    ids = position[ids]
-    order = np.argsort(np.repeat(np.arange(len(table)) * names.size, np.diff(first)) + ids, kind="stable")
-    return replace(table, names=names, features=SparseRows(first, ids[order], values[order]))
+    return replace(table, names=names, features=table.features.renumbered(position))

@@ -12,7 +12,7 @@ from hftune.core.kernel import kernel
 from hftune.core.scanning import below, eight_bytes, equal_to, first_mark, is_space, skip_spaces, token_end
 from hftune.formats.numbers import parse_number
 from hftune.spaces.lists.nbest import MAX_VALUE
-from hftune.spaces.sparse import SparseRows
+from hftune.spaces.sparse import SparseRows, sort_by_id
 
 _BAR, _EQUALS, _COLON, _SEMICOLON, _COMMA, _SPACE, _LETTER_A, _MINUS, _PLUS = b"|=:;, a-+"
 _NO_VALUES = tuple(int.from_bytes(word) for word in (b"nan", b"inf", b"infinity", b"none", b"null"))
@@ -156,22 +156,6 @@ def _scan_groups(data: Bytes, starts: Ints, ends: Ints, out: Groups) -> tuple[in
 
 
 @kernel
-def _sort_by_id(ids: Ids, values: Floats, start: int, end: int) -> None:
-    """Shell sort: it allocates nothing, and rows are short and mostly in order."""
-    gap = 1
-    while gap < (end - start) // 16:
-        gap = 3 * gap + 1
-    while gap > 0:
-        for i in range(start + gap, end):
-            feature, value, j = ids[i], values[i], i
-            while j >= start + gap and ids[j - gap] > feature:
-                ids[j], values[j] = ids[j - gap], values[j - gap]
-                j -= gap
-            ids[j], values[j] = feature, value
-        gap //= 3
-
-
-@kernel
 def _to_rows(groups: Groups, position: Ints, first: Ints, ids: Ids, values: Floats) -> int:
     groups, ids, values = borrowed((groups, ids, values))
     n = read = 0
@@ -183,7 +167,7 @@ def _to_rows(groups: Groups, position: Ints, first: Ints, ids: Ids, values: Floa
                     n += 1
             read += groups.width[g]
         first[row + 1] = n
-        _sort_by_id(ids, values, first[row], n)
+        sort_by_id(ids, values, first[row], n)
         for k in range(first[row] + 1, n):
             if ids[k] == ids[k - 1]:
                 return row
