@@ -9,9 +9,11 @@ Other options, such as `--tokenize none` or `--set mira.eta=0.1`, go to `hftune 
 import argparse
 import json
 import os
+import resource
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 from pathlib import Path
 from statistics import mean
@@ -50,16 +52,28 @@ def score(data: list[str], weights: Path | None) -> float:
     return float(json.loads(subprocess.run(command, check=True, capture_output=True).stdout)["score"])
 
 
-def cost(command: list[str]) -> Cost:
+def megabytes(usage: resource.struct_rusage) -> float:
+    return usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6
+
+
+def cost(command: list[str], timeout: float | None = None) -> Cost:
+    """What the command takes. After `timeout` seconds it is killed, and TimeoutError is raised."""
     started = time.perf_counter()
     with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True) as process:
         assert process.stderr
+        timer = threading.Timer(timeout or threading.TIMEOUT_MAX, process.kill)
+        timer.daemon = True
+        timer.start()
         log = process.stderr.read()
+        timer.cancel()
+        timer.join()
         _, status, usage = os.wait4(process.pid, 0)
+    wall = time.perf_counter() - started
+    if status and timeout and wall >= timeout:
+        raise TimeoutError(command)
     if status:
         sys.exit(log)
-    peak_bytes = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-    return Cost(time.perf_counter() - started, usage.ru_utime + usage.ru_stime, peak_bytes / 1e6)
+    return Cost(wall, usage.ru_utime + usage.ru_stime, megabytes(usage))
 
 
 def row(name: str, runs: list[Run]) -> str:

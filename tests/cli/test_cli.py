@@ -263,6 +263,12 @@ def test_the_benchmark_prints_a_row_for_a_learner(files):
     assert "| sgd | 100.00 | 100.00 (100.00) |" in subprocess.run(command, capture_output=True, text=True).stdout
 
 
+def test_the_benchmark_of_features_prints_a_row():
+    command = [sys.executable, ROOT / "scripts" / "benchmarks" / "features.py", "`eval`"]
+    _, _, row = subprocess.run(command, capture_output=True, text=True, check=True).stdout.splitlines()
+    assert row.count(" / ") == 6 and "timeout" not in row
+
+
 def test_cross_validation_scores_unseen_sentences():
     config = ROOT / "configs" / "sample.yaml"
     command = [sys.executable, ROOT / "scripts" / "benchmarks" / "cross_validate.py", config, "algo=sgd", "--repeats=1"]
