@@ -5,7 +5,7 @@ min  ½‖v‖² + C·Σ loss(v·(x(p) − x(q)))      where x = h·√rates, an
 
 from abc import abstractmethod
 from collections.abc import Callable, Iterator, Sequence
-from functools import partial
+from functools import lru_cache, partial
 from typing import Annotated, Any, ClassVar
 
 import numpy as np
@@ -70,24 +70,23 @@ class PairwiseLearner(Learner, frozen=True, kw_only=True):
             gain(lists.stats),
             lists.table.features.dot(task.rng.normal(size=len(task.rates)) * np.sqrt(task.rates)),
         )
-        chosen = []
+        chosen, most = [], _REPEATS * self.pairs
         for start, end in lists.first_row[np.add.outer(lists.sentences, [0, 1])].tolist():
             rows, n = start + np.lexsort((mix[start:end], gains[start:end])), end - start
-            own = gains[rows]
-            if n * n <= 2 * self.samples:
-                one, other = np.take(np.triu_indices(n, 1), task.rng.permutation(n * (n - 1) // 2), axis=1)
+            if are_all := n * n <= 2 * self.samples:
+                drawn = _all_pairs(n).take(task.rng.permutation(n * (n - 1) // 2), axis=1)
             else:
-                one, other = task.rng.integers(n, size=(2, self.samples))
-            difference = abs(own[one] - own[other])
-            if len(difference) > (most := _REPEATS * self.pairs):
-                order = np.sort(np.argpartition(-difference, most)[:most])
-                one, other, difference = one[order], other[order], difference[order]
-            p, q = np.maximum(one, other), np.minimum(one, other)
-            distinct = np.sort(np.unique(p * n + q, return_index=True)[1])
-            largest = distinct[np.argsort(-difference[distinct], kind="stable")[: self.pairs]]
-            largest = largest[(difference[largest] > 0) & (difference[largest] >= least)]
-            chosen.append((rows[p[largest]], rows[q[largest]]))
-        better, worse = map(np.concatenate, zip(*chosen, strict=True))
+                drawn = task.rng.integers(n, size=(2, self.samples))
+            key = -abs(np.subtract(*gains[rows].take(drawn)))  # the largest difference comes first
+            near = np.sort(key.argpartition(most)[:most]) if len(key) > most else np.arange(len(key))
+            drawn = drawn.take(near[key[near].argsort(kind="stable")], axis=1)
+            if not are_all:
+                distinct = np.unique(drawn.max(axis=0) * n + drawn.min(axis=0), return_index=True)[1]
+                drawn = drawn.take(np.sort(distinct), axis=1)
+            chosen.append(rows[drawn[:, : self.pairs]])
+        pairs = np.hstack(chosen)
+        difference = np.subtract(*gains[pairs])
+        better, worse = np.where(difference > 0, pairs, pairs[::-1])[:, (difference != 0) & (abs(difference) >= least)]
         return better, worse
 
     def classify(self, x: Any, offsets: Floats, penalties: Floats, bounds: Bounds | None = None) -> Floats:
@@ -106,3 +105,9 @@ class PairwiseLearner(Learner, frozen=True, kw_only=True):
         for loss in self.losses():
             v = minimise(partial(objective, loss), v, l1, bounds, steps=500, tolerance=1e-13)
         return v
+
+
+@lru_cache(maxsize=16)
+def _all_pairs(n: int) -> Ints:
+    """A column for each pair of distinct numbers below n."""
+    return np.array(np.triu_indices(n, 1))
