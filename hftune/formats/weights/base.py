@@ -12,6 +12,7 @@ from hftune.spaces.features import DERIVED
 from hftune.spaces.lists.nbest import MAX_VALUE
 
 NUMBER = r"[-+]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][-+]?[0-9]+)?"
+A_NUMBER = re.compile(NUMBER)
 
 Values = Mapping[str, Sequence[float]]
 
@@ -72,10 +73,10 @@ class Weights(ABC):
 
 def parse_weight(value: object, name: str, source: str, line: int | None) -> float:
     text = str(value).strip()
-    if not re.fullmatch(NUMBER, text) or abs(float(text)) > MAX_VALUE:
+    if not A_NUMBER.fullmatch(text) or abs(weight := float(text)) > MAX_VALUE:
         remedy = f"write a finite number such as -0.5, within ±{MAX_VALUE:g}"
         raise InputError(source, f"{name} has the weight {quoted(text)}; {remedy}", line)
-    return float(text)
+    return weight
 
 
 def add_entry(entries: dict[str, Entry], name: str, entry: Entry) -> None:

@@ -96,7 +96,7 @@ def _gives(weights: Weights, names: FeatureNames, w: Floats) -> bool:
             back, wanted = WeightVector(weights, names, "the lists").checked().tolist(), w.tolist()
     except InputError:
         return False
-    return all(back[at.start : at.stop] == wanted[at.start : at.stop] for _, at in names.kept())
+    return back == wanted or all(back[at.start : at.stop] == wanted[at.start : at.stop] for _, at in names.kept())
 
 
 def _refusal(file: Weights, values: Values, path: Path) -> InputError:

@@ -5,7 +5,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Literal
 
 from hftune.core.errors import InputError, quoted
-from hftune.formats.weights.base import NUMBER, Entry, Values, Weights, WeightsFile, add_entry, parse_weight
+from hftune.formats.weights.base import A_NUMBER, NUMBER, Entry, Values, Weights, WeightsFile, add_entry, parse_weight
+from hftune.spaces.lists.nbest import MAX_VALUE
 
 Span = tuple[int, int]
 Dialect = Literal["any", "ini", "sparse", "joshua"]
@@ -15,6 +16,7 @@ _VALUES = rf"(?P<values>{NUMBER}(?:\s+{NUMBER})*)(?=\s|$)"
 _ENTRY = re.compile(rf"\s*(?P<name>\S+?)(?:(?P<separator>\s*=\s*|\s+){_VALUES}|(?:=|\s+UNTUNEABLE)\s*$)", re.ASCII)
 _SPARSE_ENTRY = re.compile(rf"\s*(?P<name>\S+)(?P<separator>\s+){_VALUES}", re.ASCII)
 _NOTHING_MORE = re.compile(r"\s*(?:#|$)")
+_BAD_NAME, _BAD_INI_NAME = re.compile(r"^#|\s", re.ASCII), re.compile(r"^\[|[#\s]", re.ASCII)  # as decoders read them
 _JOSHUA_SETTING = re.compile(r"^\s*[\w-]+\s*=")
 
 
@@ -38,7 +40,7 @@ class TextWeights(Weights):
         self.newline = "\r\n" if "\r\n" in text else "\n"
         self.end = len(text)  # where new entries go
         self._dialect, self._separator = dialect, separator
-        self._spans: dict[str, list[Span]] = {}
+        self._spans: dict[str, tuple[Span, ...]] = {}  # of each name, its values on each line
         for number, (start, end) in lines_of(text) if lines is None else lines:
             if not (dialect == "joshua" and _JOSHUA_SETTING.match(text[start:end])):
                 self._read_line(number, start, end)
@@ -57,22 +59,23 @@ class TextWeights(Weights):
                 remedy = "write `Name= v v` or `name value`, with finite numbers such as -0.5"
                 raise InputError(self.source, f"can't read {found} as a weight; {remedy}", number)
             position = match.end()
-            if match["values"] and not self.entries and self._dialect != "ini":
+            if not self.entries and match["values"] and self._dialect != "ini":
                 self._separator = match["separator"]
-            if "UNTUNEABLE" not in self.text[match.end("name") : position]:
+            if match["values"] or "UNTUNEABLE" not in self.text[match.end("name") : position]:
                 self._add(number, match)
 
     def _add(self, number: int, match: re.Match[str]) -> None:
         name = match["name"]
-        tokens = list(re.compile(NUMBER).finditer(self.text, *match.span("values"))) if match["values"] else []
-        values = tuple(parse_weight(token[0], name, self.source, number) for token in tokens)
-        last = self.entries.get(name) if next(reversed(self.entries), None) == name else None
+        values = tuple(map(float, tokens := (match["values"] or "").split()))
+        if values and max(map(abs, values)) > MAX_VALUE:
+            values = tuple(parse_weight(token, name, self.source, number) for token in tokens)  # which refuses it
+        last = self.entries[name] if name in self.entries and next(reversed(self.entries)) == name else None
         if last and self._dialect == "any" and len(values) == 1 and len(last.values) == len(last.lines):
             # kbmira's dense files repeat a name, a line for each of its values.
             self.entries[name] = Entry(last.values + values, self.source, (*last.lines, number))
         else:
             add_entry(self.entries, name, Entry(values, self.source, (number,)))
-        self._spans.setdefault(name, []).extend(token.span() for token in tokens)
+        self._spans[name] = (*self._spans.get(name, ()), match.span("values"))
 
     def render(self, values: Values) -> str:
         return apply_edits(self.text, self.edits(values))
@@ -82,14 +85,17 @@ class TextWeights(Weights):
             (span, repr(new))
             for name, entry in self.entries.items()
             if name in values
-            for span, old, new in zip(self._spans[name], entry.values, values[name], strict=True)
+            for span, old, new in zip(self._value_spans(name), entry.values, values[name], strict=True)
             if new != old
         ]
         added = "".join(self._new_lines(name, values[name]) for name in values if name not in self.entries)
         return [*edits, ((self.end, self.end), added)]
 
+    def _value_spans(self, name: str) -> list[Span]:
+        return [token.span() for span in self._spans[name] for token in A_NUMBER.finditer(self.text, *span)]
+
     def _new_lines(self, name: str, values: Sequence[float]) -> str:
-        if re.search(r"^\[|[#\s]" if self._dialect == "ini" else r"^#|\s", name, re.ASCII):  # as decoders read them
+        if (_BAD_INI_NAME if self._dialect == "ini" else _BAD_NAME).search(name):
             raise InputError(self.source, f"a decoder can't read the name {quoted(name)} here; rename the feature")
         if len(values) > 1 and "=" not in self._separator:  # one value a line, numbered as in Moses' hypergraphs
             return "".join(self._new_lines(f"{name}_{i}", [value]) for i, value in enumerate(values, 1))

@@ -2,7 +2,7 @@
 
 import re
 
-from hftune.formats.weights.base import NUMBER, Entry, Values, Weights, WeightsFile, parse_weight
+from hftune.formats.weights.base import A_NUMBER, Entry, Values, Weights, WeightsFile, parse_weight
 from hftune.formats.weights.text import apply_edits
 
 UNNAMED = ""
@@ -27,7 +27,7 @@ class UnnamedWeights(Weights):
     @staticmethod
     def read(file: WeightsFile) -> Weights | None:
         bare = _without_comments(file.text)
-        if not all(re.fullmatch(NUMBER, token[0]) for token in re.finditer(r"\S+", bare)):
+        if not all(A_NUMBER.fullmatch(token[0]) for token in re.finditer(r"\S+", bare)):
             return None
         # With a comment, lines such as `1 0.5` are cdec's, for features that have numbers as names.
         if bare != file.text and all(re.fullmatch(r"([0-9]+\s+\S+)?", line.strip()) for line in bare.split("\n")):

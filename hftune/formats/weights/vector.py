@@ -2,6 +2,8 @@
 
 import itertools
 import re
+from collections import defaultdict
+from functools import cached_property
 
 import numpy as np
 
@@ -42,7 +44,9 @@ class WeightVector:
         if self._names.size > len(self._vector):
             self._vector = np.append(self._vector, np.zeros(self._names.size))
         for name, positions in self._names.groups[self._n_groups :]:
-            if values := self._values(name, positions):
+            if len(values := self._values(name, positions)) == 1:  # much quicker than a slice
+                self._vector[positions.start] = values[0]
+            elif values:
                 self._vector[positions.start : positions.start + len(values)] = values
         self._n_groups = len(self._names.groups)
         return self._vector[: self._names.size]
@@ -104,6 +108,8 @@ class WeightVector:
             group, keys = everything[positions.start : positions.stop], self._keys(name, positions)
             if len(positions) == 1 and (part := self._part_of(name)):
                 values.setdefault(part[0], list(self._weights.entries[part[0]].values))[part[1]] = group[0]
+            elif keys == [name] and len(self._weights.entries[name].values) == len(group):
+                values[name] = group
             elif keys:
                 rest = iter(group)
                 values |= {key: [next(rest) for _ in self._weights.entries[key].values] for key in keys}
@@ -144,11 +150,16 @@ class WeightVector:
 
     def _in_other_case(self, name: str) -> list[str]:
         """The one key that differs from the name only in letter case, as a table's header may when it is retyped."""
-        keys, names = (
-            [one for one in some if one.casefold() == name.casefold()]
-            for some in (self._weights.entries, dict(self._names.groups))
-        )
-        return keys if len(keys) == len(names) == 1 else []
+        if len(keys := self._keys_by_casefold.get(name.casefold(), [])) != 1:
+            return []
+        return keys if sum(one.casefold() == name.casefold() for one in dict(self._names.groups)) == 1 else []
+
+    @cached_property
+    def _keys_by_casefold(self) -> dict[str, list[str]]:
+        keys = defaultdict(list)
+        for key in self._weights.entries:
+            keys[key.casefold()].append(key)
+        return keys
 
     def _part_of(self, name: str) -> tuple[str, int] | None:
         """The entry with several values of which `Name_2` is one, and its index there."""
@@ -170,19 +181,23 @@ class WeightVector:
         entries = self._weights.entries
         if UNNAMED in entries:
             return entries[UNNAMED].values[positions.start : positions.stop]
-        if name == REST and REST not in entries:
+        if (entry := entries.get(name)) and len(entry.values) == len(positions):
+            self._used.add(name)
+            return entry.values
+        if name == REST and not entry:
             return (1.0,)
         if len(positions) == 1 and (part := self._part_of(name)):
             self._used.update([name, part[0]])
             return (entries[part[0]].values[part[1]],)
-        keys = self._keys(name, positions)
+        if not (keys := self._keys(name, positions)):
+            return ()
         values = tuple(value for key in keys for value in entries[key].values)
-        if keys and len(values) != len(positions):
+        if len(values) != len(positions):
             lines = [line for key in keys for line in entries[key].lines]
             where = f" (lines {listed(lines)})" if len(lines) > 1 else ""
             found = f"{name} has {counted(len(values), 'weight')}{where}, but {counted(len(positions), 'value')}"
             raise entries[keys[0]].error(f"{found} in {self._lists}; give one weight for each value")
-        self._used.update([name, *keys] if keys else [])
+        self._used.update([name, *keys])
         return values
 
 
