@@ -11,21 +11,20 @@ from hftune.core.arrays import Floats
 from hftune.formats.weights.base import Weights
 from hftune.formats.weights.unnamed import UNNAMED
 from hftune.formats.weights.vector import REST, WeightVector
-from hftune.loop.decoders.output import DecodedLists, OutputSettings, read_kept, split_totals, with_derived
+from hftune.loop.decoders.output import DecodedLists, OutputSettings, split_totals, with_derived
 from hftune.loop.totals import rest_of_total
 from hftune.spaces.features import DERIVED, LENGTHS, short_name
-from hftune.spaces.lists.nbest import join_all
 
 
-def complete(path: Path, weights: Weights, settings: OutputSettings, is_pooled: bool) -> None:
+def complete(path: Path, lists: DecodedLists, weights: Weights, settings: OutputSettings, is_pooled: bool) -> None:
     """Add the feature REST, if there is one, and any lengths that have weights and aren't printed.
 
-    Lists that the loop pools get no lengths, which it would take for the decoder's own. Nor do they get a rest that
-    may hold the decoder's default for a weight, as later lists don't share that.
+    `lists` has a row for each line of the file. Lists that the loop pools get no lengths, which it would take for the
+    decoder's own. Nor do they get a rest that may hold the decoder's default for a weight, as later lists don't
+    share that.
     """
-    if path.is_dir() or not weights.entries or UNNAMED in weights.entries:
+    if not weights.entries or UNNAMED in weights.entries:
         return
-    lists = read_kept(path, settings, join_all)
     printed, totals = split_totals(lists.table)
     derived = {short_name(name): name for name in weights.entries if name in LENGTHS or DERIVED.fullmatch(name)}
     table = with_derived(printed, [*derived.values()])
@@ -44,14 +43,14 @@ def complete(path: Path, weights: Weights, settings: OutputSettings, is_pooled: 
 def _add(path: Path, lists: DecodedLists, columns: Mapping[str, Floats]) -> None:
     """Rewrite the file with further features, which have a value for each line."""
     new, sign = path.with_name(f"new-{path.name}"), "=" if lists.table.names.notation == "cdec" else "= "
+    template = "".join(f" {name}{sign}%a" for name in columns).encode() + b" "
     with xopen(path, "rb", threads=0) as old, xopen(new, "wb", threads=0) as file:
         for line, values in zip(old, np.column_stack([*columns.values()]).tolist(), strict=True):
-            features = dict(zip(columns, values, strict=True))
             if lists.is_nbest:
-                fields = line.rstrip().split(b"|||")
-                fields[2] = fields[2].rstrip() + "".join(f" {k}{sign}{v}" for k, v in features.items()).encode() + b" "
+                fields = line.split(b"|||", 3)
+                fields[2] = fields[2].rstrip() + template % tuple(values)
                 file.write(b"|||".join(fields).rstrip() + b"\n")
             else:
-                row = msgspec.json.decode(line)
+                row, features = msgspec.json.decode(line), dict(zip(columns, values, strict=True))
                 file.write(msgspec.json.encode(row | {"features": row["features"] | features}) + b"\n")
     new.replace(path)

@@ -19,6 +19,7 @@ from hftune.loop.decoders.input import DecoderInput, Shard
 from hftune.loop.decoders.output import NBEST, OutputSettings, keep, read_kept
 from hftune.loop.decoders.process import DecoderError
 from hftune.loop.runner import Decoding, Runner, output_of, read_input
+from hftune.spaces.lists.nbest import join_all
 
 
 def decode_once(settings: Decoding, weights: Weights, unique: bool) -> Iterator[str]:
@@ -36,7 +37,8 @@ def decode_once(settings: Decoding, weights: Weights, unique: bool) -> Iterator[
         else:
             with without_warnings():  # the first reading gave them
                 output = _with_input_ids(output, source, settings.output)
-                complete(output, weights, settings.output, is_pooled=False)
+                lines = read_kept(output, settings.output, join_all)
+                complete(output, lines, weights, settings.output, is_pooled=False)
             blocks = (chunk.data.decode() for chunk in read_chunks(output))
             yield from _distinct(blocks, output.name.endswith(NBEST)) if unique else blocks
 

@@ -66,6 +66,10 @@ class DecodingSet(ABC):
     def output(self, decode: Decode) -> Path:
         return output_of(decode.folder / self.name)
 
+    def complete(self, decode: Decode) -> None:
+        """Add to a new output what its weights need to rank it as the decoder did."""
+        return None
+
     def has_new_rest(self, decodes: Sequence[Decode]) -> bool:
         """Whether the last decode changed whether the unprinted part of the totals is carried."""
         return False

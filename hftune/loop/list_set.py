@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
+from pathlib import Path
 
 import numpy as np
 
@@ -12,17 +13,21 @@ from hftune.core.errors import InputError, listed, log
 from hftune.dataset.lists import ListDataset
 from hftune.dataset.supplied import score_name, supplied_metric
 from hftune.formats.files import display_all, expand
+from hftune.formats.segments import Segments
 from hftune.formats.weights.base import Weights
 from hftune.formats.weights.unnamed import UNNAMED
 from hftune.formats.weights.vector import REST, WeightVector, as_vector
+from hftune.loop.completion import complete
+from hftune.loop.decoders.input import DecoderInput
 from hftune.loop.decoders.output import DecodedLists, read_kept, read_lists, split_totals, with_derived
 from hftune.loop.decoding_set import Decode, Decoded, DecodingSet
+from hftune.loop.settings import LoopSettings
 from hftune.loop.store import stored_list
 from hftune.loop.totals import SAMPLE_ROWS, DecodedRows, Finding, begin_with_lowest, examine
 from hftune.metrics.choice import supplied_parts
 from hftune.metrics.metric import Measured, Metric, reported_score
 from hftune.spaces.features import LENGTHS, short_name
-from hftune.spaces.lists.nbest import NBest, in_order, with_empty_outputs
+from hftune.spaces.lists.nbest import NBest, in_order, join_all, merge, with_empty_outputs
 from hftune.spaces.lists.pooling import pooled
 from hftune.spaces.lists.spread import score_spread
 
@@ -31,8 +36,20 @@ _MOST_DENSE = 200
 
 
 class ListSet(DecodingSet):
+    def __init__(self, name: str, source: DecoderInput, files: list[Segments], settings: LoopSettings) -> None:
+        super().__init__(name, source, files, settings)
+        # By the decodes' folders:
+        self._unscored: dict[Path, DecodedLists] = {}
+        self._samples: dict[Path, DecodedRows | None] = {}
+        self._findings: dict[tuple[Path, ...], Finding] = {}
+
+    def complete(self, decode: Decode) -> None:
+        lines = self._lines(decode)
+        complete(self.output(decode), lines, decode.weights, self._settings.decoding.output, is_pooled=True)
+        self._unscored[decode.folder] = _merged(lines)  # reading again would drop what was added
+
     def lists(self, decode: Decode) -> DecodedLists:
-        return read_kept(self.output(decode), self._settings.decoding.output)
+        return self._unscored.get(decode.folder) or _merged(self._lines(decode))
 
     def score(self, decodes: Sequence[Decode]) -> Decoded:
         """The first candidate is the decoder's choice, which may rest on features that it doesn't print."""
@@ -40,6 +57,7 @@ class ListSet(DecodingSet):
         printed, totals = split_totals(
             self._stored(decodes[-1])[0] if is_tuned else self._in_lines(self.lists(decodes[-1]))
         )
+        self._unscored.clear()
         firsts = np.flatnonzero(np.diff(printed.sentence, prepend=-1))
         best = self._measured(printed.take(firsts), None)
         decoded = Decoded(best.metric, reported_score(best.metric, best.measured.stats), "")
@@ -90,12 +108,10 @@ class ListSet(DecodingSet):
                 if not factor:
                     yield table, measured
                 elif self._sample(decode):
-                    rest, rows = (
-                        totals / factor - table.features.dot(_vector(decode.weights, table)),
-                        np.flatnonzero(~np.isnan(totals)),
-                    )
+                    rest = totals / factor - table.features.dot(_vector(decode.weights, table))
+                    rows = np.flatnonzero(~np.isnan(totals))
                     yield (
-                        table.take(rows),
+                        table if len(rows) == len(table) else table.take(rows),
                         Measured(np.column_stack([measured.stats, rest])[rows], measured.is_reference[rows]),
                     )
 
@@ -121,6 +137,9 @@ class ListSet(DecodingSet):
         if not (paths := expand(self._settings.earlier_lists)):
             return []
         return [self._with_stats(self._in_lines(read_lists(paths, self._settings.decoding.output)))]
+
+    def _lines(self, decode: Decode) -> DecodedLists:
+        return read_kept(self.output(decode), self._settings.decoding.output, join_all)
 
     def _stored(self, decode: Decode) -> tuple[NBest, Measured]:
         def read() -> NBest:
@@ -195,11 +214,17 @@ class ListSet(DecodingSet):
 
     def _examine(self, decodes: Sequence[Decode]) -> Finding:
         """What the last decode's totals show, beside the two decodes before it and the first two."""
-        if not (latest := self._sample(decodes[-1])):
-            return Finding()
-        return examine(latest, [*filter(None, map(self._sample, [*decodes[-2:1:-1][:2], *decodes[:-1][1::-1]]))])
+        if (key := tuple(one.folder for one in decodes)) not in self._findings:
+            earlier = filter(None, map(self._sample, [*decodes[-2:1:-1][:2], *decodes[:-1][1::-1]]))
+            self._findings[key] = examine(latest, [*earlier]) if (latest := self._sample(decodes[-1])) else Finding()
+        return self._findings[key]
 
     def _sample(self, decode: Decode) -> DecodedRows | None:
+        if decode.folder not in self._samples:
+            self._samples[decode.folder] = self._new_sample(decode)
+        return self._samples[decode.folder]
+
+    def _new_sample(self, decode: Decode) -> DecodedRows | None:
         """The first sentences of a decode. None if it has no totals, or if it may have used weights of its own."""
         stored = self._stored(decode)[0]
         end = np.searchsorted(stored.sentence, stored.sentence[:SAMPLE_ROWS][-1], "right")
@@ -225,6 +250,10 @@ class ListSet(DecodingSet):
         return DecodedRows(
             [*columns, "the sparse features"], tuned, np.append(w[ids], 1), x, totals[rows], table.sentence, texts
         )
+
+
+def _merged(lists: DecodedLists) -> DecodedLists:
+    return lists._replace(table=merge([lists.table]))
 
 
 def _vector(weights: Weights, table: NBest) -> Floats:

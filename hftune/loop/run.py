@@ -20,7 +20,6 @@ from hftune.formats.weights.base import Values, Weights
 from hftune.formats.weights.vector import REST, as_entries
 from hftune.loop import convergence
 from hftune.loop.checks import check_weights_used, decoder_change
-from hftune.loop.completion import complete
 from hftune.loop.decoders import moses, presets
 from hftune.loop.decoding_set import Decode, Decoded, DecodingSet
 from hftune.loop.forest_set import ForestSet
@@ -240,7 +239,7 @@ class DecoderLoop:
         for one in self._sets:
             decoder_log = self._runner.decode(file, values, one.source, folder / one.name)
             if not self._group:  # online decoders give no totals
-                complete(one.output(decode), decode.weights, self._decoding.output, is_pooled=True)
+                one.complete(decode)
             if not self._history:
                 one.pair(decode)
             results.append(one.score([*self._decodes(), decode]))
