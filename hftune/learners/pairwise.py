@@ -38,6 +38,10 @@ class PairwiseLearner(Learner, frozen=True, kw_only=True):
         """The penalty 1 / (C·pairs) that applies unless `c` is set."""
         return 0.01
 
+    def own_l2(self, count: int) -> float:
+        """The penalty beside the mean loss of so many pairs."""
+        return 1 / (self.c * count) if self.c else self.default_l2
+
     @abstractmethod
     def losses(self) -> Sequence[Loss]:
         """The losses to minimise in turn, each from the result of the last."""
@@ -58,8 +62,8 @@ class PairwiseLearner(Learner, frozen=True, kw_only=True):
         np.clip(x.data, -_LARGEST, _LARGEST, out=x.data)
         w = np.where(task.rates > 0, 0, task.start)
         bounds = task.bounds and Bounds(*(side[moving] / unit for side in task.bounds))
-        penalties = np.outer(task.penalty, task.penalised[moving])
-        w[moving] = unit * self.classify(x, differences @ w, penalties, bounds)
+        l1, l2 = np.outer(task.penalty, task.penalised[moving])
+        w[moving] = unit * self.classify(x, differences @ w, l1, l2 + self.own_l2(len(better)), bounds)
         yield w
 
     def choose_pairs(self, task: Task, lists: Listed) -> tuple[Ints, Ints]:
@@ -89,13 +93,9 @@ class PairwiseLearner(Learner, frozen=True, kw_only=True):
         better, worse = np.where(difference > 0, pairs, pairs[::-1])[:, (difference != 0) & (abs(difference) >= least)]
         return better, worse
 
-    def classify(self, x: Any, offsets: Floats, penalties: Floats, bounds: Bounds | None = None) -> Floats:
-        """v for the margins x·v + offsets, by L-BFGS. `x` is any matrix or linear operator.
-
-        `penalties` has a row for L1 and one for L2.
-        """
+    def classify(self, x: Any, offsets: Floats, l1: Floats, l2: Floats, bounds: Bounds | None = None) -> Floats:
+        """v for the margins x·v + offsets, by L-BFGS. `x` is any matrix or linear operator."""
         (count, size), transposed = x.shape, x.T
-        l1, l2 = penalties[0], penalties[1] + (1 / (self.c * count) if self.c else self.default_l2)
 
         def objective(loss: Loss, v: Floats) -> tuple[float, Floats]:
             losses, slopes = loss(x @ v + offsets)

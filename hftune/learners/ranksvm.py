@@ -11,16 +11,17 @@ from typing import Annotated, Literal
 import numpy as np
 from msgspec import Meta
 
-from hftune.core.arrays import Floats
+from hftune.core.arrays import Floats, Ints
 from hftune.core.errors import log
 from hftune.learners.learner import Positive, Task
 from hftune.learners.pairwise import Loss, PairwiseLearner
-from hftune.models.kernel import Column, Degree, KernelFunction, KernelModel, standardised
+from hftune.models.kernel import BATCH, Column, Degree, KernelFunction, KernelModel, standardised
 from hftune.spaces.features import FeatureNames
 from hftune.spaces.sparse import SparseRows
 
 _MAX_FEATURES = 100  # with more, a kernel sees only the dense ones
 _ROUNDING = 1e-10  # of the largest eigenvalue
+_CURVATURE = 0.3  # of the hinge on average, which is the density of the margins at 1; a guess is enough
 
 
 class RankSvm(PairwiseLearner, frozen=True, kw_only=True):
@@ -43,9 +44,6 @@ class RankSvm(PairwiseLearner, frozen=True, kw_only=True):
         return [partial(_hinge, width) for width in (1.0, 0.1, 0.01, 0.001)]
 
     def nonlinear_model(self, task: Task, names: FeatureNames) -> KernelModel | None:
-        from scipy import sparse
-        from scipy.sparse.linalg import aslinearoperator
-
         assert self.kernel != "linear"
         lists = task.corpus.listed(task.start)
         pairs = np.array(self.choose_pairs(task, lists))
@@ -58,11 +56,28 @@ class RankSvm(PairwiseLearner, frozen=True, kw_only=True):
         eigenvalues, eigenvectors = np.linalg.eigh(kernel(points, points))
         kept = eigenvalues > _ROUNDING * eigenvalues[-1]
         to_phi = eigenvectors[:, kept] / np.sqrt(eigenvalues[kept])
-        phi = np.vstack([kernel(batch, points) @ to_phi for batch in np.array_split(x, 1 + len(x) // 4096)])
-        identity = sparse.eye_array(len(x), format="csr")
-        differences = aslinearoperator(identity[pairs[0]] - identity[pairs[1]]) @ aslinearoperator(phi)
-        v = self.classify(differences, np.zeros(pairs.shape[1]), np.zeros((2, phi.shape[1])))
+        phi = np.empty((len(x), to_phi.shape[1]))
+        for start in range(0, len(x), BATCH):
+            phi[start : start + BATCH] = kernel(x[start : start + BATCH], points) @ to_phi
+        v = self._classify_rows(phi, pairs)
         return KernelModel(kernel, features, points.tolist(), (to_phi @ v).tolist())
+
+    def _classify_rows(self, phi: Floats, pairs: Ints) -> Floats:
+        """v for the margins v·(φ(p) − φ(q)).
+
+        L-BFGS works on u, where v = basis·u. The objective curves about equally along each u, which saves most steps.
+        """
+        from scipy import sparse
+        from scipy.sparse.linalg import aslinearoperator
+
+        identity, count = sparse.eye_array(len(phi), format="csr"), pairs.shape[1]
+        signs, l2 = identity[pairs[0]] - identity[pairs[1]], self.own_l2(count)
+        batches = (signs[start : start + BATCH] @ phi for start in range(0, count, BATCH))
+        variances, axes = np.linalg.eigh(sum(batch.T @ batch for batch in batches) / count)
+        curvatures = _CURVATURE * np.maximum(variances, _ROUNDING * variances[-1]) + l2
+        basis = axes / np.sqrt(curvatures)
+        x = aslinearoperator(signs) @ aslinearoperator(phi) @ aslinearoperator(basis)
+        return np.asarray(basis @ self.classify(x, np.zeros(count), np.zeros(len(basis)), l2 / curvatures))
 
 
 def _hinge(width: float, margins: Floats) -> tuple[Floats, Floats]:

@@ -22,8 +22,8 @@ VERSION = 1
 _FORMAT = "hftune-kernel-model"
 BEGINNING = re.compile(rf'\s*\{{.*?"format"\s*:\s*"{_FORMAT}"', re.DOTALL)
 NO_LAST_RANK = "in a kernel model no value is known to rank last; say --missing zero"
+BATCH = 4096  # rows
 
-_BATCH = 4096
 _FARTHEST = 1e6  # in deviations; it keeps a stray value's powers finite
 
 Finite = Annotated[float, Meta(ge=-MAX_VALUE, le=MAX_VALUE)]
@@ -88,8 +88,8 @@ class KernelModel(Struct, frozen=True):
         positions = self._positions(lists.names)
         ids = np.array([lists.names.size + i if at is None else at for i, at in enumerate(positions)])
         points, coefficients, scores = np.array(self.points), np.array(self.coefficients), []
-        for start in range(0, len(lists), _BATCH):
-            values = lists.features.slice(start, min(start + _BATCH, len(lists))).columns(ids)
+        for start in range(0, len(lists), BATCH):
+            values = lists.features.slice(start, min(start + BATCH, len(lists))).columns(ids)
             scores.append((self.kernel(standardised(values, self.features), points) * coefficients).sum(axis=1))
         return np.concatenate(scores)
 
