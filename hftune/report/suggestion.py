@@ -18,9 +18,9 @@ def consensus_would_gain(lists: Listed, metric: Metric, w: Floats) -> bool:
     """Whether adding agreement in words to the model scores clearly raises the expected metric under their softmax."""
     every = 1 + len(lists.table.texts.data) // _MOST_BYTES
     first, rows = gather(np.arange(len(lists.stats)), lists.first_row[:-1:every], lists.first_row[1::every])
-    table, stats, sizes = lists.table.take(rows), lists.stats[rows], np.diff(first)
-    agreement = standardised(word_agreement(table.texts, first).mean(axis=1, keepdims=True), first)[:, 0]
-    scores = table.features.dot(w)
+    texts, stats, sizes = lists.table.texts.take(rows), lists.stats[rows], np.diff(first)
+    agreement = standardised(word_agreement(texts, first).mean(axis=1, keepdims=True), first)[:, 0]
+    scores = lists.table.features.dot(w)[rows]
     scores *= _SHARPNESS / (model_spread(scores, first) or 1)
 
     def expected_stats(step: float) -> Floats:
