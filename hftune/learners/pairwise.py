@@ -21,6 +21,7 @@ Loss = Callable[[Floats], tuple[Floats, Floats]]  # of each margin, its loss and
 
 _Count = Annotated[int, Meta(ge=1, le=1_000_000)]
 _REPEATS = 4  # room for pairs that are drawn more than once
+_BLOCK = 1 << 16  # pairs, whose differences are copied several times
 _LARGEST = 1e6  # spreads; beside a larger difference, the others would be lost to rounding
 
 
@@ -57,13 +58,14 @@ class PairwiseLearner(Learner, frozen=True, kw_only=True):
         first, ids, values = lists.table.features
         first = first.astype(np.int32 if first[-1] < 2**31 else np.int64)  # or SciPy would copy the ids to 64 bits
         h = sparse.csr_array((values, ids, first), shape=(len(first) - 1, len(task.rates)))
-        differences = h[better] - h[worse]
-        x = differences[:, moving] @ sparse.diags_array(unit)
+        w, scaling = np.where(task.rates > 0, 0, task.start), sparse.diags_array(unit, format="csr")
+        blocks = (h[better[i : i + _BLOCK]] - h[worse[i : i + _BLOCK]] for i in range(0, len(better), _BLOCK))
+        x, offsets = zip(*((block[:, moving] @ scaling, block @ w) for block in blocks), strict=True)
+        x = sparse.vstack(x, format="csr")
         np.clip(x.data, -_LARGEST, _LARGEST, out=x.data)
-        w = np.where(task.rates > 0, 0, task.start)
         bounds = task.bounds and Bounds(*(side[moving] / unit for side in task.bounds))
         l1, l2 = np.outer(task.penalty, task.penalised[moving])
-        w[moving] = unit * self.classify(x, differences @ w, l1, l2 + self.own_l2(len(better)), bounds)
+        w[moving] = unit * self.classify(x, np.concatenate(offsets), l1, l2 + self.own_l2(len(better)), bounds)
         yield w
 
     def choose_pairs(self, task: Task, lists: Listed) -> tuple[Ints, Ints]:
