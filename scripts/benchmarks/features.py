@@ -37,7 +37,7 @@ _SHAPES = {
     "100,000 sentences × 5": {"sentences": 100_000, "candidates": 5, "sparse": 0},
     "20 sentences × 20,000": {"candidates": 20_000, "sentences": 20, "sparse": 0},
     "500 dense features": {"dense": 500, "sentences": 200, "candidates": 50, "sparse": 0},
-    "80 of a million sparse features": {"sparse": 80, "features": 1_000_000, "sentences": 200, "candidates": 50},
+    "30 of a million sparse features": {"sparse": 30, "features": 1_000_000, "sentences": 200, "candidates": 50},
     "texts of 2,000 words": {"words": 2000, "sentences": 100, "candidates": 20, "sparse": 0},
 }
 _FIRST_FEATURE = {"svmlight": "1", "fairseq": "score", "forests.slf": "a", "forests.kaldi": "acoustic"}
