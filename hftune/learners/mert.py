@@ -3,6 +3,8 @@
 import math
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from functools import partial
 from threading import Event
 from typing import Annotated
 
@@ -12,6 +14,7 @@ from msgspec import Meta
 from hftune.core.arrays import Floats
 from hftune.core.errors import log
 from hftune.learners.learner import Learner, Positive, Task
+from hftune.learners.listing import GrowingLists, Peak
 from hftune.metrics.metric import corpus_score
 from hftune.spaces.envelope import Envelope
 
@@ -33,11 +36,13 @@ class Mert(Learner, frozen=True, kw_only=True):
         unit, stop = _units(task), Event()
         if not unit.any():
             return
+        growing = GrowingLists(task, self._tolerance(task))
 
-        def climb(w: Floats, rng: np.random.Generator) -> tuple[float, Floats]:
-            return self._climb(task, w, unit, rng, stop)
+        def climbs(rngs: list[np.random.Generator], starts: dict[int, Floats]) -> Iterator[Peak]:
+            on_lists = replace(task, corpus=growing.lists)
+            return threads.map(lambda i: self._climb(on_lists, starts[i], unit, rngs[i], stop), starts)
 
-        peaks: list[tuple[float, Floats]] = []
+        peaks: list[Peak] = []
         points = [task.start]
         for _ in range(math.ceil(_RANDOM_SHARE * self.restarts)):
             points.append(np.where(unit > 0, _random_point(task, unit), task.start))
@@ -45,21 +50,25 @@ class Mert(Learner, frozen=True, kw_only=True):
             try:
                 while points:
                     # Each climb has its own random numbers, so the result doesn't depend on the threads.
-                    for score, w in threads.map(climb, points, task.rng.spawn(len(points))):
-                        peaks.append((score, w))
-                        yield w
+                    for peak in growing.peaks(partial(climbs, task.rng.spawn(len(points))), points):
+                        peaks.append(peak)
+                        if len(peaks) == self.rounds(task) and not growing.are_complete:
+                            # The last search is exact: it sees all derivations.
+                            peak = self._climb(task, max(peaks, key=lambda peak: peak.score).w, unit, task.rng, stop)
+                        yield peak.w
                     # The noise that each optimum has fitted cancels in their mean. Searches from there end higher,
                     # on tuning and on held-out data.
-                    better_half = [w for _, w in sorted(peaks, key=lambda peak: peak[0])[len(peaks) // 2 :]]
+                    better_half = [w for _, w in sorted(peaks, key=lambda peak: peak.score)[len(peaks) // 2 :]]
                     points = [np.mean(better_half, axis=0)] * min(_BATCH, self.rounds(task) - len(peaks))
             finally:
                 stop.set()
 
-    def _climb(
-        self, task: Task, w: Floats, unit: Floats, rng: np.random.Generator, stop: Event
-    ) -> tuple[float, Floats]:
+    def _tolerance(self, task: Task) -> float:
+        return self.tolerance * task.metric.scale / 100
+
+    def _climb(self, task: Task, w: Floats, unit: Floats, rng: np.random.Generator, stop: Event) -> Peak:
         """Och's line search w ← w + γu along each direction in turn, until a pass gains too little."""
-        bounds, tolerance = task.bounds, self.tolerance * task.metric.scale / 100
+        bounds, tolerance = task.bounds, self._tolerance(task)
 
         def rescaled(w: Floats) -> Floats:
             w = w if bounds and bounds.set_the_scale else _normalised(w, unit)
@@ -81,7 +90,7 @@ class Mert(Learner, frozen=True, kw_only=True):
                     reached = corpus_score(task.metric, moved_ranking.best_stats())
                     if reached > score:  # with rounding, it may fall short of the envelope's
                         w, ranking, score = moved, moved_ranking, reached
-        return score, w
+        return Peak(score, w)
 
     def _directions(self, task: Task, unit: Floats, rng: np.random.Generator) -> Iterator[Floats]:
         tuned = np.flatnonzero(unit)

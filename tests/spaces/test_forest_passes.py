@@ -10,7 +10,10 @@ import pytest
 from scipy.special import logsumexp, softmax
 
 from hftune.core.strings import Strings
+from hftune.learners.learner import Task
+from hftune.learners.mert import Mert
 from hftune.metrics.bleu import Bleu
+from hftune.metrics.metric import corpus_score
 from hftune.spaces.forest.derivations import chosen, unfold
 from hftune.spaces.forest.envelope import envelope
 from hftune.spaces.forest.expectation import expectations
@@ -130,6 +133,40 @@ def test_a_corpus_of_forests_has_the_envelope_of_its_enumerated_lists(tmp_path):
         for gamma in rng.normal(size=30) * 3:
             ours, theirs = (e.totals[np.searchsorted(e.breakpoints, gamma)] for e in (found, expected))
             assert ours[[0, 4, 5, 8]].tolist() == theirs[[0, 4, 5, 8]].tolist()
+
+
+def test_unique_kbest_passes_over_many_repeats(tmp_path):
+    edges = [{"head": 0, "target": []}]
+    edges += [{"head": i + 1, "target": [i, *"a" * j], "features": {"f": j}} for i in range(30) for j in range(4)]
+    (forest,) = read(tmp_path, (edges, 30))
+    assert kbest(forest.graph, forest.edge_scores(np.ones(1)), 50, unique=True)[1].tolist() == [*range(90, 40, -1)]
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_mert_finds_derivations_beyond_its_first_lists(tmp_path, seed):
+    """With one free weight, the last line search must reach the best score of any value of it."""
+    rng = np.random.default_rng(seed)
+    graphs = [random_edges(rng, integers=False) for _ in range(4)]
+    for edges, _ in graphs:  # without a second tail, no two derivations tie
+        for edge in edges:
+            tails = [x for x in edge["target"] if isinstance(x, int)]
+            edge["target"] = [*tails[:1], *(x for x in edge["target"] if isinstance(x, str))]
+    metric, start, listed = (
+        Bleu([["a b c a b"] * 4], "none"),
+        rng.normal(size=N_FEATURES),
+        [derivations(*g) for g in graphs],
+    )
+
+    def score(w):
+        texts = Strings.of(max(own, key=lambda d: d.h @ w).text for own in listed)
+        return corpus_score(metric, metric.measure(texts, np.arange(4)).stats)
+
+    pool, rates = ForestPool(read(tmp_path, *graphs), metric, start, SearchSettings("rerank", 1)), np.eye(N_FEATURES)[0]
+    task, mert = Task(pool, metric, start, rates, pool.is_dense, None, rng, jobs=1), Mert(restarts=2, directions=0)
+    found = list(mert.train(task))
+    assert len(found) == mert.rounds(task)
+    assert score(found[-1]) == max(map(score, found))
+    assert score(found[-1]) + mert.tolerance >= max(score(found[-1] + step * rates) for step in np.linspace(-9, 9, 99))
 
 
 def objective(h, gains, w, temperature, tau):

@@ -67,6 +67,11 @@ class ForestPool:
         table = merge([known.table, table]) if known else table
         return known if known and len(table) == len(known.table) else self._pool(table)
 
+    def with_best(self, known: Listed, weights: Sequence[Floats]) -> Listed:
+        """The `known` lists together with the 1-best under each of these weights."""
+        trees = (_one_best(space, map(space.forest.edge_scores, weights)) for space in self.spaces)
+        return self._pool(merge([known.table, _table(self._forests, trees, "forests", self._names)]))
+
     def measure(self, found: Iterable[Derivations]) -> tuple[Floats, list[int]]:
         """The statistics of each forest's derivations in turn, and how many each has."""
         texts = [forest.texts(derivations) for forest, derivations in zip(self._forests, found, strict=True)]
@@ -139,6 +144,11 @@ def has_subwords(forests: Sequence[Forest], metric: Searchable) -> bool:
     return bool(metric.preparer.marker)
 
 
+def _one_best(space: ForestSpace, edge_scores: Iterable[Floats]) -> Trees:
+    graph = space.forest.graph
+    return chosen(graph, np.array([viterbi(graph, scores, space.quality).choice for scores in edge_scores]))
+
+
 def _at_random(forests: Sequence[Forest]) -> Iterator[Trees]:
     rng = np.random.default_rng(0)
     for forest in forests:
@@ -164,11 +174,8 @@ class ForestRanking(NamedTuple):
     scores: list[Floats]
 
     def best_stats(self) -> Floats:
-        def one_best(space: ForestSpace, scores: Floats) -> Derivations:
-            graph = space.forest.graph
-            return unfold(graph, chosen(graph, viterbi(graph, scores, space.quality).choice[None]))
-
-        return self.pool.measure(map(one_best, self.pool.spaces, self.scores))[0]
+        pairs = zip(self.pool.spaces, self.scores, strict=True)
+        return self.pool.measure(unfold(space.forest.graph, _one_best(space, [scores])) for space, scores in pairs)[0]
 
     def envelope(self, u: Floats) -> Envelope:
         found, starts = [], []
