@@ -29,6 +29,7 @@ class _Envelopes(NamedTuple):
     start: Floats  # the γ from which the line wins
     back: Ints
     first_row: Ints  # (nodes + 1,)
+    winners: Ints  # room for those of one node
     used: Ints  # (2,) the rows in use, and whether they ever ran out
 
     def weight(self, e: int) -> _Rows:
@@ -62,7 +63,11 @@ class _Envelopes(NamedTuple):
         if self.used[1]:  # the pass will be repeated with more rows, so just get to its end
             self.used[0] = self.first_row[node + 1] = self.first_row[node] = 0
             return
-        winners = np.empty(end - begin, np.int64)
+        # The lines of a single edge are an envelope already, though some may win at just one point.
+        if self.back[begin, 0] == self.back[end - 1, 0] and node + 2 < len(self.first_row):
+            self.first_row[node + 1] = end
+            return
+        winners = self.winners
         n = upper_envelope(self.a[begin:end], self.s[begin:end], self.quality[begin:end], winners, self.start[begin:])
         for k in range(n):
             source = winners[k]
@@ -84,9 +89,8 @@ def envelope(graph: Graph, a: Floats, s: Floats, quality: Floats) -> tuple[Trees
     while True:
         first_row, used = np.zeros(graph.n_nodes + 1, np.int64), np.zeros(2, np.int64)
         row_a, row_s, row_quality, start = np.empty((4, size))
-        rows = _Envelopes(
-            a, s, quality, row_a, row_s, row_quality, start, np.empty((size, 3), np.int64), first_row, used
-        )
+        back, winners = np.empty((size, 3), np.int64), np.empty(size, np.int64)
+        rows = _Envelopes(a, s, quality, row_a, row_s, row_quality, start, back, first_row, winners, used)
         inside(graph, rows)
         if not used[1]:
             roots = np.arange(first_row[-2], first_row[-1])
