@@ -37,28 +37,33 @@ def build(edges: Edges, vocabulary: Strings, features: SparseRows, feature_ids: 
     heads, first_item, items, goal = edges
     n_nodes = 1 + max(goal, heads.max(initial=0), items.max(initial=0))
     first, incoming = offsets(np.bincount(heads, minlength=n_nodes)), np.argsort(heads, kind="stable")
-    order, closing_edge = _sort_nodes(first, incoming, first_item, items, goal)
+    order, stack = np.empty(n_nodes, np.int64), np.empty((n_nodes, 3), np.int64)
+    n, closing_edge = _sort_nodes(first, incoming, first_item, items, goal, np.full(n_nodes, _NEW), stack, order)
     if closing_edge >= 0:
         raise MalformedForest("this edge closes a cycle; remove it, as no node may derive itself", closing_edge)
-    is_useful, size = _trim(first, incoming, first_item, items, order)
+    order, is_useful, is_reached = order[:n], np.zeros(len(heads), np.bool_), np.arange(n_nodes) == goal
+    size = _trim(first, incoming, first_item, items, order, np.zeros(n_nodes, np.int64), is_reached, is_useful)
     if not size:
         raise MalformedForest("no derivation reaches the goal; check which node that is, and that the file is whole")
     if size > MAX_DERIVATION:
         raise MalformedForest(f"a derivation has more than {MAX_DERIVATION:,} edges and words; check the edges' tails")
-    first_edge, tails, first_word, words, origin = _lay_out(first, incoming, first_item, items, order, is_useful)
-    rows = SparseRows(*_take_rows(*features, origin))
-    graph = Graph(first_edge, tails, first_word, words)
+    graph, origin = _laid_out(first, incoming, edges, order, is_useful)
+    rows = SparseRows(np.zeros(len(origin) + 1, np.int64), np.empty_like(features.ids), np.empty_like(features.values))
+    n = _take_rows(*features, origin, *rows)
+    rows = SparseRows(rows.first, rows.ids[:n].copy(), rows.values[:n].copy())
     return Forest(graph, vocabulary, rows, feature_ids, np.where(origin < 0, 0.0, source[origin]))
 
 
 @kernel
-def _sort_nodes(first: Ints, incoming: Ints, first_item: Ints, items: Ints, goal: int) -> tuple[Ints, int]:
-    """The nodes under the goal, tails first, by a depth-first search; and an edge that closes a cycle, or -1."""
-    state, order, n = np.full(len(first) - 1, _NEW), np.empty(len(first) - 1, np.int64), 0
-    stack = [(goal, first[goal], 0)]  # a node, and how far its edges and their items have been followed
-    state[goal] = _OPEN
-    while len(stack):
-        node, k, i = stack.pop()
+def _sort_nodes(
+    first: Ints, incoming: Ints, first_item: Ints, items: Ints, goal: int, state: Ints, stack: Ints, order: Ints
+) -> tuple[int, int]:
+    """Write the nodes under the goal, tails first. Returns their number, and an edge that closes a cycle, or -1."""
+    # A depth-first search. A row of the stack is a node, and how far its edges and their items have been followed.
+    stack[0, 0], stack[0, 1], stack[0, 2], state[goal] = goal, first[goal], 0, _OPEN
+    n = top = 0
+    while top >= 0:
+        node, k, i = stack[top, 0], stack[top, 1], stack[top, 2]
         tail = -1
         while tail < 0 and k < first[node + 1]:
             p = first_item[incoming[k]] + i
@@ -70,20 +75,28 @@ def _sort_nodes(first: Ints, incoming: Ints, first_item: Ints, items: Ints, goal
                 i += 1
         if tail < 0:
             state[node], order[n] = _DONE, node
-            n += 1
+            n, top = n + 1, top - 1
         elif state[tail] == _OPEN:
-            return order, incoming[k]
+            return n, incoming[k]
         else:
-            state[tail] = _OPEN
-            stack.append((node, k, i))
-            stack.append((tail, first[tail], 0))
-    return order[:n], -1
+            stack[top, 1], stack[top, 2], state[tail] = k, i, _OPEN
+            top += 1
+            stack[top, 0], stack[top, 1], stack[top, 2] = tail, first[tail], 0
+    return n, -1
 
 
 @kernel
-def _trim(first: Ints, incoming: Ints, first_item: Ints, items: Ints, order: Ints) -> tuple[Bools, int]:
-    """Which edges are in some derivation of the goal, and the size of the largest, or 0 if there is none."""
-    size, is_useful = np.zeros(len(first) - 1, np.int64), np.zeros(len(incoming), np.bool_)
+def _trim(
+    first: Ints,
+    incoming: Ints,
+    first_item: Ints,
+    items: Ints,
+    order: Ints,
+    size: Ints,
+    is_reached: Bools,
+    is_useful: Bools,
+) -> int:
+    """Mark the edges in some derivation of the goal. Returns the size of the largest, or 0 if there is none."""
     for node in order:
         for e in incoming[first[node] : first[node + 1]]:
             total, is_useful[e] = 1, True
@@ -92,31 +105,47 @@ def _trim(first: Ints, incoming: Ints, first_item: Ints, items: Ints, order: Int
                 is_useful[e] &= items[p] < 0 or size[items[p]] > 0
             if is_useful[e]:
                 size[node] = max(size[node], min(total, MAX_DERIVATION + 1))
-    is_reached = np.zeros(len(size), np.bool_)
-    is_reached[order[-1]] = True
     for node in order[::-1]:
         for e in incoming[first[node] : first[node + 1]]:
             is_useful[e] &= is_reached[node]
             for p in range(first_item[e], first_item[e + 1]):
                 if is_useful[e] and items[p] >= 0:
                     is_reached[items[p]] = True
-    return is_useful, size[order[-1]]
+    return int(size[order[-1]])
+
+
+def _laid_out(first: Ints, incoming: Ints, edges: Edges, order: Ints, is_useful: Bools) -> tuple[Graph, Ints]:
+    """The graph, and the edge that each new one stands for.
+
+    A third tail makes a new node of all that comes before it, with an edge whose origin is -1.
+    """
+    _, first_item, items, _ = edges
+    most = len(incoming) + len(items)
+    first_edge, first_word = np.zeros(most + 1, np.int64), np.zeros(3 * most + 1, np.int64)
+    tails, words, origin = np.empty((most, 2), np.int32), np.empty(len(items), np.int32), np.empty(most, np.int64)
+    progress = np.empty(len(first) - 1, np.int64), first_item[:-1].copy(), np.full(len(incoming), NO_TAIL)
+    room = Graph(first_edge, tails, first_word, words)
+    n_nodes, n = _lay_out(first, incoming, first_item, items, order, is_useful, progress, room, origin)
+    used = first_word[: 3 * n + 1].copy()
+    return Graph(first_edge[: n_nodes + 1].copy(), tails[:n].copy(), used, words[: used[-1]].copy()), origin[:n]
 
 
 @kernel
 def _lay_out(
-    first: Ints, incoming: Ints, first_item: Ints, items: Ints, order: Ints, is_useful: Bools
-) -> tuple[Ints, Ids, Ints, Ids, Ints]:
-    """A graph's arrays, and the edge that each new one stands for.
-
-    A third tail makes a new node of all that comes before it, with an edge whose origin is -1.
-    """
-    most = len(incoming) + len(items)
-    first_edge, origin = np.zeros(most + 1, np.int64), np.empty(most, np.int64)
-    tails, first_word = np.empty((most, 2), np.int32), np.zeros(3 * most + 1, np.int64)
-    words, number = np.empty(len(items), np.int32), np.empty(len(first) - 1, np.int64)
-    rest, before = first_item[:-1].copy(), np.full(len(incoming), NO_TAIL)  # by edge: its items, after this node
-    n_nodes = n = 0
+    first: Ints,
+    incoming: Ints,
+    first_item: Ints,
+    items: Ints,
+    order: Ints,
+    is_useful: Bools,
+    progress: tuple[Ints, Ints, Ints],
+    graph: Graph,
+    origin: Ints,
+) -> tuple[int, int]:
+    """Fill `graph` and `origin`. Returns the numbers of nodes and edges."""
+    number, rest, before = progress  # each node's new number; and by edge, its items that are left, after this node
+    first_edge, tails, first_word, words = graph
+    n_nodes = n = int(np.int64(0))  # for a literal, numba would compile `_write_edge` twice
     for node in order:
         for is_last_part in (False, True):  # the new nodes must precede this one
             for e in incoming[first[node] : first[node + 1]]:
@@ -135,8 +164,7 @@ def _lay_out(
             number[node] = n_nodes
             n_nodes += 1
             first_edge[n_nodes] = n
-    used = first_word[: 3 * n + 1].copy()
-    return first_edge[: n_nodes + 1].copy(), tails[:n].copy(), used, words[: used[-1]].copy(), origin[:n]
+    return n_nodes, n
 
 
 @kernel
@@ -162,9 +190,8 @@ def _write_edge(
 
 
 @kernel
-def _take_rows(first: Ints, ids: Ids, values: Floats, origin: Ints) -> tuple[Ints, Ids, Floats]:
-    """The features of the new edges, without zeros. An edge whose origin is -1 has none."""
-    out_first, out_ids, out = np.zeros(len(origin) + 1, np.int64), np.empty_like(ids), np.empty_like(values)
+def _take_rows(first: Ints, ids: Ids, values: Floats, origin: Ints, out_first: Ints, out_ids: Ids, out: Floats) -> int:
+    """Write the features of the new edges, without zeros, and return their number. The origin -1 has none."""
     n = 0
     for e, old in enumerate(origin):
         if old >= 0:
@@ -172,4 +199,4 @@ def _take_rows(first: Ints, ids: Ids, values: Floats, origin: Ints) -> tuple[Int
                 out_ids[np.uint64(n)], out[np.uint64(n)] = ids[k], values[k]
                 n += values[k] != 0
         out_first[e + 1] = n
-    return out_first, out_ids[:n].copy(), out[:n].copy()
+    return n

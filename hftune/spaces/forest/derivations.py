@@ -27,19 +27,19 @@ class Derivations(NamedTuple):
 
 def chosen(graph: Graph, choices: Ints) -> Trees:
     """A derivation for each row of `choices`, which names an edge into every node."""
-    return Trees(*_chosen(graph.tails, choices))
+    trees = Trees(np.empty((choices.size, 3), np.int64), np.empty(len(choices), np.int64))
+    _chosen(graph.tails, choices, *trees)
+    return trees
 
 
 @kernel
-def _chosen(tails: Ids, choices: Ints) -> tuple[Ints, Ints]:
+def _chosen(tails: Ids, choices: Ints, back: Ints, roots: Ints) -> None:
     count, n = choices.shape
-    back, roots = np.empty((count * n, 3), np.int64), np.empty(count, np.int64)
     for d in range(count):
         for node in range(n):
             row, e = d * n + node, choices[d, node]
             back[row, 0], back[row, 1], back[row, 2] = e, d * n + tails[e, 0], d * n + tails[e, 1]
         roots[d] = d * n + n - 1
-    return back, roots
 
 
 def unfold(graph: Graph, trees: Trees) -> Derivations:

@@ -40,7 +40,9 @@ def match_tables(graph: Graph, of_word: Tokens, references: Tokens, share: Float
     )
     first, tokens = Tokens(of_word.first, ids).take(graph.words)
     mean_length = len(references.ids) / (len(references.first) - 1)
-    return MatchTables(first[graph.first_word], tokens, _kgrams(references.first, reference_ids), mean_length * share)
+    kgrams = np.zeros(2 << (2 * ORDER * len(reference_ids)).bit_length(), np.int64)
+    _add_kgrams(references.first, reference_ids, kgrams)
+    return MatchTables(first[graph.first_word], tokens, kgrams, mean_length * share)
 
 
 @kernel_class
@@ -61,7 +63,8 @@ class Reranking(NamedTuple):
     ends: Ints  # (nodes, 2)
 
     def weight(self, e: int) -> _Value:
-        return self.words((self.edge_score[e], 0, 0, 0), e, 0)
+        zero = int(np.int64(0))  # for a literal, numba would compile the kernel again
+        return _add_words(self, (self.edge_score[e], zero, zero, zero), e, zero)
 
     def times(self, value: _Value, e: int, i: int, tail: int) -> _Value:
         score, length, first, last = value
@@ -71,10 +74,10 @@ class Reranking(NamedTuple):
             self.b[e, k] += self.b[winner, k]
         for j in range(min(tail_length, ORDER - 1)):
             last = (last << _BITS | tail_first >> _BITS * j & _TOKEN) & _HISTORY
-            self.match(e, last, j + 1)  # only the k-grams that begin before the tail
+            _match(self.kgrams, self.b, e, last, j + 1)  # only the k-grams that begin before the tail
         first |= tail_first << _BITS * min(length, ORDER - 1) & _HISTORY
         last = last if tail_length < ORDER else tail_last
-        return self.words((score + self.score[tail], length + tail_length, first, last), e, i + 1)
+        return _add_words(self, (score + self.score[tail], length + tail_length, first, last), e, i + 1)
 
     def plus(self, node: int, e: int, value: _Value) -> None:
         score, length, first, last = value
@@ -89,22 +92,26 @@ class Reranking(NamedTuple):
     def finish(self, node: int) -> None:
         pass
 
-    def words(self, value: _Value, e: int, run: int) -> _Value:
-        score, length, first, last = value
-        for p in range(self.first_token[3 * e + run], self.first_token[3 * e + run + 1]):
-            first |= self.tokens[p] << _BITS * min(length, ORDER - 1)
-            last = (last << _BITS | self.tokens[p]) & _HISTORY
-            length += 1
-            self.match(e, last, 0)
-        return score, length, first, last
 
-    def match(self, e: int, history: int, shortest: int) -> None:
-        """Count the matching k-grams that end the history and have more than `shortest` tokens."""
-        for k in range(shortest, ORDER):
-            kgram = history & (1 << _BITS * (k + 1)) - 1
-            if kgram >> _BITS * k == 0 or (k > 0 and self.kgrams[_slot(self.kgrams, kgram)] == 0):
-                break
-            self.b[e, k] += 1
+@kernel
+def _add_words(found: Reranking, value: _Value, e: int, run: int) -> _Value:
+    score, length, first, last = value
+    for p in range(found.first_token[3 * e + run], found.first_token[3 * e + run + 1]):
+        first |= found.tokens[p] << _BITS * min(length, ORDER - 1)
+        last = (last << _BITS | found.tokens[p]) & _HISTORY
+        length += 1
+        _match(found.kgrams, found.b, e, last, int(np.int64(0)))
+    return score, length, first, last
+
+
+@kernel
+def _match(kgrams: Ints, b: Floats, e: int, history: int, shortest: int) -> None:
+    """Count the matching k-grams that end the history and have more than `shortest` tokens."""
+    for k in range(shortest, ORDER):
+        kgram = history & (1 << _BITS * (k + 1)) - 1
+        if kgram >> _BITS * k == 0 or (k > 0 and kgrams[_slot(kgrams, kgram)] == 0):
+            break
+        b[e, k] += 1
 
 
 def rerank(graph: Graph, tables: MatchTables, edge_score: Floats, gain: Formula, mu: float) -> Reranking:
@@ -132,15 +139,10 @@ def _slot(kgrams: Ints, kgram: int) -> int:
 
 
 @kernel
-def _kgrams(first: Ints, tokens: Ids) -> Ints:
-    size = 16
-    while size < 4 * ORDER * len(tokens):
-        size *= 2
-    kgrams = np.zeros(size, np.int64)
+def _add_kgrams(first: Ints, tokens: Ids, kgrams: Ints) -> None:
     for r in range(len(first) - 1):
         for i in range(first[r], first[r + 1]):
             kgram = 0
             for j in range(i, min(i + ORDER, first[r + 1])):
                 kgram = kgram << _BITS | tokens[j]
                 kgrams[_slot(kgrams, kgram)] = kgram
-    return kgrams
