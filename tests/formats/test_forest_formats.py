@@ -192,6 +192,12 @@ def test_a_file_that_is_cut_short(decode, text):
         (SLF.replace("S=2 E=3", "S=2 E=7"), ["forest:12:", "node 7 is missing"]),
         (SLF.replace("N=5", "end=0 start=4 N=5"), ["no derivation reaches the goal"]),
         (SLF[: SLF.index("J=4")], ["forest:12:", "4 links", "L=5"]),
+        (SLF.replace("I=3", "I=1"), ["forest:7:", "node 1 is defined twice"]),
+        (SLF.replace("S=2 E=3", "S=2"), ["forest:12:", "E= is missing"]),
+        (SLF.replace("W=boat", "boat"), ["forest:11:", "'boat' is not a field"]),
+        (KALDI + KALDI.replace("2,3,", "2,x,"), ["forest:11:", "'2,x' are not two costs"]),
+        (KALDI.replace("1 2 boat", "1 x boat"), ["forest:4:", "not an arc"]),
+        (KALDI[: KALDI.index("2 3 leaves")], ["forest:3:", "state 2 is missing"]),
         (SLF.replace("a=-3", "a=nan"), ["forest:11:", "finite"]),
         (SLF.replace("a=-3", "a=-3,5"), ["forest:11:", "point"]),
         (KALDI.replace("1 2 boat", "2 1 boat"), ["forest:4:", "cycle"]),
@@ -242,6 +248,28 @@ J=2 S=1 E=3 a=-1
 """
     ((_, words, features, _),) = parse_nbest(decode(text).out)
     assert (words, features) == ("'KAY fähre 'CAUSE", pytest.approx({"a": -6.907755, "l": -4.60517, "words": 3}))
+
+
+def test_slf_scores_on_a_link_replace_those_on_its_node(decode):
+    text = 'N=3 L=2\nI=0 a=-9\nI=1 W = "New York" a=-1 l=-2\nI=2 r=-4 W=x\nJ=0 S=0 E=1 l=-3\nJ=1 S=1 E=2 W=<s>\n.\n'
+    ((_, words, features, _),) = parse_nbest(decode(text).out)
+    assert (words, features) == ("New York", {"a": -1, "l": -3, "r": -4, "words": 1})
+    assert decode(text.replace("l=-2", "l=two")).fails_with("forest:3:", "'two' is not a number")
+    assert decode("# nothing\n", "--format slf").fails_with("forest", "N= and L=")
+
+
+@pytest.mark.parametrize("form", ["slf", "kaldi"])
+def test_long_lattices_keep_every_digit_of_their_scores_and_states(files, monkeypatch, form):
+    monkeypatch.setattr(files_module, "_CHUNK_BYTES", 10_000)
+    scores, base = np.random.default_rng(0).normal(size=9000).tolist(), 10**18 - 10**4
+    if form == "slf":
+        text = f"N={len(scores) + 1} L={len(scores)}\n" + "".join(f"I={base + i}\n" for i in range(len(scores) + 1))
+        text += "".join(f"J={i} S={base + i} E={base + i + 1} a={a}\n" for i, a in enumerate(scores))
+    else:
+        text = "key\n" + "".join(f"{base + i} {base + i + 1} <eps> {-a},0,\n" for i, a in enumerate(scores))
+        text += f"{base + len(scores)}\n\n"
+    files(forest=text * 2)
+    assert [forest.features.values.tolist() for _, forest in ForestReader(["forest"])] == [scores] * 2
 
 
 def test_kaldi_symbols_and_lattices_that_are_not_compact(decode, files):

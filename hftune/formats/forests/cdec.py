@@ -11,7 +11,7 @@ from hftune.core.strings import Strings, Vocabulary
 from hftune.formats.files import Chunk
 from hftune.formats.forests.base import ForestFormat
 from hftune.formats.forests.edge_lines import EdgeLines
-from hftune.formats.forests.raw_forest import RawForest
+from hftune.formats.forests.raw_forest import RawForest, row_of
 from hftune.formats.forests.sections import sections
 from hftune.spaces.forest.build import Edges
 
@@ -74,7 +74,7 @@ class CdecForests(ForestFormat):
         ids, words = tokens.intern(target).astype(np.int64), tokens.strings(n_nodes)
         for word in np.flatnonzero(words.data[words.starts] == _OPEN).tolist():
             if _NODE.fullmatch(words[word]):
-                row = np.searchsorted(first_item, (ids == n_nodes + word).argmax(), "right") - 1
+                row = row_of(first_item, (ids == n_nodes + word).argmax())
                 raise lines.error(
                     row, f"the node {quoted(words[word])} is missing; give it an edge, or remove this one"
                 )

@@ -10,11 +10,10 @@ from hftune.core.kernel import kernel
 from hftune.core.scanning import is_space, skip_spaces
 from hftune.core.strings import Strings
 from hftune.formats.files import Chunk
-from hftune.formats.forests.raw_forest import NamedValues, Place
+from hftune.formats.forests.raw_forest import NamedValues, Place, row_of
 from hftune.formats.lists.nbest.features import bad_feature, scan_groups
-from hftune.formats.numbers import is_digit
 
-_LINE_FEED, _BAR, _ZERO = b"\n|0"
+_LINE_FEED, _BAR = b"\n|"
 _FIELDS = 4
 
 
@@ -33,7 +32,10 @@ class EdgeLines:
     def split(path: str, section: Chunk) -> "EdgeLines":
         data = np.frombuffer(bytearray(section.data), np.uint8)  # writable, like every array that kernels get
         line_ends, bars = np.flatnonzero(data == _LINE_FEED), np.flatnonzero(data == _BAR)
-        return EdgeLines(path, data, *_split(data, line_ends, bars, section.first_line))
+        numbers, n_fields = np.empty((2, len(line_ends)), np.int64)
+        starts, ends = np.empty((2, _FIELDS, len(line_ends)), np.int64)
+        n = _split(data, line_ends, bars, numbers, n_fields, starts, ends)
+        return EdgeLines(path, data, section.first_line + numbers[:n], n_fields[:n], starts[:, :n], ends[:, :n])
 
     def take(self, rows: Ints) -> "EdgeLines":
         bounds = self.starts.take(rows, axis=1), self.ends.take(rows, axis=1)
@@ -55,37 +57,19 @@ class EdgeLines:
     def features(self, i: int) -> NamedValues:
         groups, fault = scan_groups(self.data, self.starts[i], self.ends[i])
         if fault >= 0:
-            row = np.searchsorted(self.starts[i], fault, "right") - 1
+            row = row_of(self.starts[i], fault)
             raise self.error(row, bad_feature(self.data[fault : self.ends[i, row]].tobytes().split(None, 1)[0]))
         if (is_bad := (groups.width != 1) | (groups.name_start == groups.name_end)).any():
-            row = np.searchsorted(groups.first, is_bad.argmax(), "right") - 1
+            row = row_of(groups.first, is_bad.argmax())
             raise self.error(row, "a feature lacks its name or its value; write each as `name=v`")
         names = Strings(self.data, groups.name_start, groups.name_end)
         return NamedValues(groups.first, names, np.arange(len(names), dtype=np.int32), groups.values)
 
 
-def whole_numbers(strings: Strings) -> Ints:
-    """Parse each string as a whole number, with -1 for any that isn't one."""
-    return _whole_numbers(strings.data, strings.starts, strings.ends)
-
-
 @kernel
-def _whole_numbers(data: Bytes, starts: Ints, ends: Ints) -> Ints:
-    numbers = np.full(len(starts), -1)
-    for i in range(len(starts)):
-        p, number = starts[i], 0
-        while p < ends[i] and is_digit(data[p]):
-            p, number = p + 1, min(10 * number + (data[p] - _ZERO), 10**17)
-        if starts[i] < p == ends[i]:
-            numbers[i] = number
-    return numbers
-
-
-@kernel
-def _split(data: Bytes, line_ends: Ints, bars: Ints, first_line: int) -> tuple[Ints, Ints, Ints, Ints]:
-    numbers, n_fields = np.empty_like(line_ends), np.empty_like(line_ends)
-    starts, ends = np.empty((_FIELDS, len(line_ends)), np.int64), np.empty((_FIELDS, len(line_ends)), np.int64)
-    n = p = b = 0
+def _split(data: Bytes, line_ends: Ints, bars: Ints, numbers: Ints, n_fields: Ints, starts: Ints, ends: Ints) -> int:
+    """Fill the last four for the lines that aren't blank, and return their number."""
+    n, p, b = 0, int(np.int64(0)), 0  # for a literal, numba would compile `skip_spaces` twice
     for line, line_end in enumerate(line_ends):
         i = 0
         while p <= line_end:
@@ -101,6 +85,6 @@ def _split(data: Bytes, line_ends: Ints, bars: Ints, first_line: int) -> tuple[I
             i, p, b = i + 1, following, b + (0 if is_last else 3)
         for lacking in range(i, _FIELDS):
             starts[lacking, n] = ends[lacking, n] = line_end
-        numbers[n], n_fields[n] = first_line + line, i
+        numbers[n], n_fields[n] = line, i
         n += i > 1 or ends[0, n] > starts[0, n]
-    return numbers[:n], n_fields[:n], starts[:, :n].copy(), ends[:, :n].copy()
+    return n

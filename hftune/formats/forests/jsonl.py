@@ -1,25 +1,42 @@
 """hftune's own format: a JSON object for each forest. docs/forests.md describes it."""
 
+import contextlib
 import re
 from collections.abc import Iterable, Iterator
-from typing import Annotated
+from itertools import chain, compress, repeat
+from typing import Annotated, cast
 
 import msgspec
+import numpy as np
 from msgspec import Meta, Struct
 
+from hftune.core.arrays import offsets
 from hftune.core.errors import IF_CUT_SHORT, InputError
 from hftune.formats.files import Chunk
 from hftune.formats.forests.base import ForestFormat
-from hftune.formats.forests.raw_forest import Place, RawForest, RawForestBuilder
+from hftune.formats.forests.raw_forest import (
+    NamedValues,
+    Place,
+    RawForest,
+    flattened,
+    named_values,
+    numbered,
+    numbered_objects,
+    row_of,
+    split_words,
+)
 from hftune.formats.forests.sections import BETWEEN_OBJECTS, sections
+from hftune.spaces.forest.build import Edges
 
 VERSION = 1
+
+_Features = dict[str, float | tuple[float, ...]]  # the garbage collector soon ignores tuples, unlike lists
 
 
 class _JsonEdge(Struct, forbid_unknown_fields=True, gc=False):
     head: int
-    target: list[int | str]
-    features: dict[str, float | list[float]] = {}
+    target: tuple[int | str, ...]
+    features: _Features = {}
     source: Annotated[float, Meta(ge=0, le=1e15)] = 0
 
 
@@ -40,21 +57,15 @@ class JsonForests(ForestFormat):
     def read(self, path: str, chunks: Iterable[Chunk]) -> Iterator[RawForest]:
         for section in sections(path, chunks, BETWEEN_OBJECTS):
             place = Place(path, section.line_at(section.data.index(b"{")))
-            forest = _decode(section, place)
-            heads, builder = {edge.head for edge in forest.edges}, RawForestBuilder(place)
-            if forest.goal is None or forest.goal not in heads:
-                raise place.error('there is no goal; set "goal" to the head of an edge')
-            for e, edge in enumerate(forest.edges):
-                for item in edge.target:
-                    if isinstance(item, int) and item not in heads:
-                        raise place.error(f"the node {item} is missing; give it an edge, or remove this one", e)
-                builder.add(edge.head, edge.target, _single_values(edge.features), edge.source)
-            yield builder.finish(forest.goal, forest.id)
+            yield _raw_forest(_decode(section, place), place)
 
 
 def _decode(section: Chunk, place: Place) -> _JsonForest:
+    with contextlib.suppress(msgspec.DecodeError, RecursionError):
+        if (forest := msgspec.json.decode(section.data, type=_JsonForest)).version == VERSION:
+            return forest
     try:
-        # The version comes first, as a later one may have other keys.
+        # Among faults the version comes first, as a later one may have other keys.
         if (version := msgspec.json.decode(section.data, type=_JsonVersion).version) != VERSION:
             raise place.error(f"the forest has version {version}, and this hftune reads {VERSION}; upgrade it")
         return msgspec.json.decode(section.data, type=_JsonForest)
@@ -67,10 +78,37 @@ def _decode(section: Chunk, place: Place) -> _JsonForest:
         raise InputError(place.path, f"{error}; {remedy}", section.line_at(position)) from None
 
 
-def _single_values(features: dict[str, float | list[float]]) -> Iterator[tuple[str, float]]:
-    """Yield names with one value each. A list gives `name_1`, `name_2`, ..., as in Moses' hypergraphs."""
-    for name, values in features.items():
-        if isinstance(values, list):
-            yield from ((f"{name}_{i}" if len(values) > 1 else name, value) for i, value in enumerate(values, 1))
-        else:
-            yield name, values
+def _raw_forest(forest: _JsonForest, place: Place) -> RawForest:
+    first_item, target = flattened([edge.target for edge in forest.edges])
+    # Numbered first, the heads are the nodes, and the keys after them are the texts.
+    keys, ids = numbered_objects(chain([edge.head for edge in forest.edges], target))
+    heads, items = np.split(ids, [len(forest.edges)])
+    n_nodes = heads.max(initial=-1) + 1
+    if forest.goal is None or forest.goal not in keys[:n_nodes]:
+        raise place.error('there is no goal; set "goal" to the head of an edge')
+    for i, key in enumerate(keys[n_nodes:], n_nodes):
+        if isinstance(key, int):
+            edge = row_of(first_item, (items == i).argmax())
+            raise place.error(f"the node {key} is missing; give it an edge, or remove this one", edge)
+    edges = Edges(heads, first_item, np.where(items < n_nodes, items, ~(items - n_nodes)), keys.index(forest.goal))
+    features = _features([edge.features for edge in forest.edges], place)
+    source = np.array([edge.source for edge in forest.edges], np.float64)
+    return RawForest(place, *split_words(edges, map(str, keys[n_nodes:])), features, source, forest.id)
+
+
+def _features(by_edge: list[_Features], place: Place) -> NamedValues:
+    """Names with one value each. A list gives `name_1`, `name_2`, ..., as in Moses' hypergraphs."""
+    first, keys = flattened(by_edge)
+    (names, labels), given = numbered_objects(keys), list(chain.from_iterable(map(dict.values, by_edge)))
+    is_list = np.fromiter(map(isinstance, given, repeat(tuple)), np.bool_, len(given))
+    first_listed, listed = flattened(cast(list[tuple[float, ...]], list(compress(given, is_list.tobytes()))))
+    widths = np.ones(len(given), np.int64)
+    widths[is_list] = np.diff(first_listed)
+    first_value, is_listed = offsets(widths), np.repeat(is_list, widths)
+    values = np.empty(len(is_listed))
+    values[is_listed] = np.fromiter(listed, np.float64)
+    values[~is_listed] = np.fromiter(compress(given, (~is_list).tobytes()), np.float64)
+    suffixes = np.arange(first_value[-1]) - np.repeat(first_value[:-1] - (widths > 1), widths)
+    pairs, ids = numbered(suffixes * len(names) + np.repeat(labels, widths))
+    spelled = [f"{names[j]}_{i}" if i else names[j] for i, j in (divmod(pair, len(names)) for pair in pairs.tolist())]
+    return named_values(place, first_value[first], spelled, ids, values)

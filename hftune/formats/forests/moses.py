@@ -10,7 +10,8 @@ from hftune.core.errors import IF_CUT_SHORT, counted, quoted
 from hftune.core.strings import Strings, Vocabulary
 from hftune.formats.files import Chunk
 from hftune.formats.forests.base import ForestFormat
-from hftune.formats.forests.edge_lines import EdgeLines, whole_numbers
+from hftune.formats.forests.edge_lines import EdgeLines
+from hftune.formats.forests.numerals import whole_numbers
 from hftune.formats.forests.raw_forest import RawForest
 from hftune.formats.forests.sections import sections
 from hftune.spaces.forest.build import Edges

@@ -5,7 +5,7 @@ import numpy as np
 from hftune.core.arrays import Floats, Ids, Ints
 from hftune.core.kernel import kernel
 from hftune.core.strings import Vocabulary
-from hftune.formats.forests.raw_forest import WORD_COUNT, RawForest
+from hftune.formats.forests.raw_forest import WORD_COUNT, RawForest, row_of
 from hftune.spaces.features import FeatureNames
 from hftune.spaces.forest.build import MalformedForest, build
 from hftune.spaces.forest.forest import Forest
@@ -32,17 +32,19 @@ class ForestIndexer:
             self.names.add(name, 1)
         if self.names.size > len(self._table):
             self._table = np.vstack([self._table, np.zeros((self.names.size, 3), np.int64)])
-        feature_ids, fault = _distinct(first, positions, values, self._table, self._n_edges)
+        ids = np.empty_like(positions)
+        n, fault = _distinct(first, positions, values, self._table, self._n_edges, ids)
         if fault >= 0:
-            name, edge = self.names.groups[positions[fault]][0], int(np.searchsorted(first, fault, "right")) - 1
+            name, edge = self.names.groups[positions[fault]][0], row_of(first, fault)
             if abs(values[fault]) <= MAX_VALUE:
                 raise raw.place.error(f"{name} occurs twice on the edge; give each feature its own name", edge)
             raise raw.place.error(f"{name} is {values[fault]:g}; use a finite number within ±{MAX_VALUE:g}", edge)
         self._n_edges += len(first) - 1
         self._n_with_features += int(np.count_nonzero(np.diff(first)))
-        feature_ids.sort()
+        feature_ids = np.sort(ids[:n])
         self._table[feature_ids, _LOCAL_ID] = np.arange(len(feature_ids))
-        features = SparseRows(first, _local_ids(positions, self._table), values)
+        _local_ids(positions, self._table, ids)
+        features = SparseRows(first, ids, values)
         try:
             return build(raw.edges, raw.vocabulary, features, feature_ids, raw.source)
         except MalformedForest as fault:
@@ -54,25 +56,25 @@ class ForestIndexer:
 
 
 @kernel
-def _distinct(first: Ints, positions: Ids, values: Floats, table: Ints, earlier_edges: int) -> tuple[Ids, int]:
-    """The forest's features, and the first value that repeats one on its edge or is out of range, or -1."""
-    distinct, n = np.empty(len(positions), np.int32), 0
+def _distinct(
+    first: Ints, positions: Ids, values: Floats, table: Ints, earlier_edges: int, distinct: Ids
+) -> tuple[int, int]:
+    """Write the forest's features. Returns their number, and the first value that is repeated or too large, or -1."""
+    n = 0
     for e in range(len(first) - 1):
         stamp = earlier_edges + e + 1
         for k in range(np.uint64(first[e]), np.uint64(first[e + 1])):
             j = np.uint32(positions[k])
             if table[j, _LAST_EDGE] == stamp or not abs(values[k]) <= MAX_VALUE:
-                return distinct, int(np.int64(k))
+                return n, int(np.int64(k))
             distinct[np.uint64(n)] = j
             n += table[j, _LAST_EDGE] <= earlier_edges
             table[j, _LAST_EDGE] = stamp
             table[j, _COUNT] += 1
-    return distinct[:n].copy(), -1
+    return n, -1
 
 
 @kernel
-def _local_ids(positions: Ids, table: Ints) -> Ids:
-    ids = np.empty_like(positions)
+def _local_ids(positions: Ids, table: Ints, ids: Ids) -> None:
     for k in range(len(ids)):
         ids[k] = table[np.uint32(positions[k]), _LOCAL_ID]
-    return ids

@@ -1,25 +1,28 @@
 """A forest as it is in its file, before its nodes are sorted and its features are numbered."""
 
-import re
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Collection, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import chain, count
+from typing import TypeVar
 
 import numpy as np
 
-from hftune.core.arrays import Floats, Ids, Ints
+from hftune.core.arrays import Floats, Ids, Ints, gather, offsets
 from hftune.core.errors import InputError, quoted
-from hftune.core.strings import Strings
+from hftune.core.strings import Strings, Vocabulary
 from hftune.spaces.forest.build import Edges
 
 WORD_COUNT = "words"  # a feature that we add to lattices, as they have none for length
-_WORD = re.compile(r"\S+", re.ASCII)
+
+Key = TypeVar("Key", bound=Hashable)
 
 
 @dataclass(frozen=True, eq=False)
 class Place:
     path: str
     line: int
-    edge_lines: Ints | list[int] | None = None  # without them, errors give an edge's index
+    edge_lines: Ints | None = None  # without them, errors give an edge's index
 
     def error(self, message: str, edge: int | None = None) -> InputError:
         if edge is not None and self.edge_lines is not None:
@@ -47,47 +50,47 @@ class RawForest:
     id: int | None = None
 
 
-class RawForestBuilder:
-    """Makes a `RawForest` an edge at a time. Nodes are any integers."""
+def numbered(keys: Ints) -> tuple[Ints, Ids]:
+    """The distinct keys in order of first appearance, and each key's position among them."""
+    seen = Vocabulary()
+    ids = seen.intern(Strings.packed(np.arange(0, 8 * len(keys) + 1, 8), keys.view(np.uint8)))
+    return seen.strings().data[: 8 * len(seen)].view(np.int64), ids
 
-    def __init__(self, place: Place) -> None:
-        self._place = place
-        self._nodes: dict[int, int] = {}
-        self._words: dict[str, int] = {}
-        self._names: dict[str, int] = {}
-        self._heads: list[int] = []
-        self._items: list[int] = []
-        self._labels: list[int] = []
-        self._values: list[float] = []
-        self._source: list[float] = []
-        self._first_item, self._first_value = [0], [0]
 
-    def add(
-        self, head: int, target: Iterable[int | str], features: Iterable[tuple[str, float]] = (), source: float = 0
-    ) -> None:
-        """Add an edge. In `target`, an integer is a tail node and a string is words."""
-        self._heads.append(self._node(head))
-        for item in target:
-            if isinstance(item, str):
-                self._items += [~self._words.setdefault(word, len(self._words)) for word in _WORD.findall(item)]
-            else:
-                self._items.append(self._node(item))
-        for name, value in features:
-            if name not in self._names and (name.split() != [name] or "|||" in name):
-                message = f"{quoted(name)} is not a feature name; write one word without `|||`"
-                raise self._place.error(message, len(self._source))
-            self._labels.append(self._names.setdefault(name, len(self._names)))
-            self._values.append(value)
-        self._first_item.append(len(self._items))
-        self._first_value.append(len(self._values))
-        self._source.append(source)
+def numbered_objects(keys: Iterable[Key]) -> tuple[list[Key], Ints]:
+    """Like `numbered`, for Python's objects."""
+    seen = defaultdict[Key, int](count().__next__)
+    ids = np.fromiter(map(seen.__getitem__, keys), np.int64)
+    return list(seen), ids
 
-    def finish(self, goal: int, sentence: int | None = None) -> RawForest:
-        heads, items = np.array(self._heads, np.int64), np.array(self._items, np.int64)
-        edges = Edges(heads, np.array(self._first_item), items, self._node(goal))
-        labels, values = np.array(self._labels, np.int32), np.array(self._values, np.float64)
-        features = NamedValues(np.array(self._first_value), Strings.of(self._names), labels, values)
-        return RawForest(self._place, edges, Strings.of(self._words), features, np.array(self._source, float), sentence)
 
-    def _node(self, node: int) -> int:
-        return self._nodes.setdefault(node, len(self._nodes))
+def flattened(rows: Sequence[Collection[Key]]) -> tuple[Ints, Iterator[Key]]:
+    """The rows' offsets, and their items one after another."""
+    return offsets(np.fromiter(map(len, rows), np.int64, len(rows))), chain.from_iterable(rows)
+
+
+def row_of(first: Ints, position: int | np.integer) -> int:
+    """The ragged row that holds this position."""
+    return int(np.searchsorted(first, position, "right")) - 1
+
+
+def split_words(edges: Edges, texts: Iterable[str]) -> tuple[Edges, Strings]:
+    """The edges with words in place of texts, of which the item ~i stands for the i-th; and their vocabulary."""
+    (first, words), vocabulary = Strings.of(texts).words(), Vocabulary()
+    is_text, lengths = edges.items < 0, np.ones(len(edges.items), np.int64)
+    text = ~edges.items[is_text]
+    first_word, ids = gather(vocabulary.intern(words), first[text], first[text + 1])
+    lengths[is_text] = np.diff(first_word)
+    items = np.repeat(edges.items, lengths)
+    items[items < 0] = ~ids
+    split = edges._replace(first_item=offsets(lengths)[edges.first_item], items=items)
+    return split, vocabulary.strings().take(np.arange(len(vocabulary)))
+
+
+def named_values(place: Place, first: Ints, names: Sequence[str], labels: Ids, values: Floats) -> NamedValues:
+    """The features, once their names have been checked."""
+    for label, name in enumerate(names):
+        if name.split() != [name] or "|||" in name:
+            message = f"{quoted(name)} is not a feature name; write one word without `|||`"
+            raise place.error(message, row_of(first, (labels == label).argmax()))
+    return NamedValues(first, Strings.of(names), labels, values)

@@ -4,45 +4,19 @@ import math
 import os
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 
-from hftune.core.errors import IF_CUT_SHORT, InputError, quoted
-from hftune.formats.files import Chunk, numbered_lines
+import numpy as np
+
+from hftune.core.arrays import Floats, Ints
+from hftune.core.errors import IF_CUT_SHORT, InputError
+from hftune.core.strings import Vocabulary
+from hftune.formats.files import Chunk
 from hftune.formats.forests.base import ForestFormat
-from hftune.formats.forests.lattice import Lattice
-from hftune.formats.forests.raw_forest import RawForest
+from hftune.formats.forests.lattice import NO_SCORE, NO_STATE, Arcs, lattice
+from hftune.formats.forests.raw_forest import Place, RawForest, numbered
+from hftune.formats.forests.slf_fields import SCORES, Fields
 
-# Sphinx doesn't escape the apostrophe of 'CAUSE, so a quote counts only if one closes it.
-_FIELD = re.compile(
-    r"""(\w+)(?:=|\s+=\s*)(?:"((?:\\.|[^"\\])*)"(?!\S)|'((?:\\.|[^'\\])*)'(?!\S)|((?:\\.|\S)*))|(\S+)""", re.ASCII
-)
-_ESCAPE = re.compile(rb"\\([0-3][0-7][0-7]|.)")
-_SHORT = {"NODES": "N", "LINKS": "L", "START": "S", "END": "E", "WORD": "W", "time": "t"}
-_SHORT |= {"acoustic": "a", "language": "l", "ngram": "n", "NODE": "I", "LINK": "J", "UTTERANCE": "U"}
-_SCORES = {"a", "l", "r", "n", *(f"x{i}" for i in range(1, 10))}  # the last are SRILM's
-
-
-@dataclass(slots=True)
-class _SlfLine:
-    path: str
-    number: int
-    fields: dict[str, str]
-
-    def error(self, message: str) -> InputError:
-        return InputError(self.path, message, self.number)
-
-    def index(self, name: str) -> int:
-        if not re.fullmatch(r"[0-9]{1,18}", self.fields.get(name, "")):
-            raise self.error(f"{name}= is missing or not a whole number; {IF_CUT_SHORT}")
-        return int(self.fields[name])
-
-    def real(self, name: str) -> float:
-        try:
-            return float(self.fields[name])
-        except ValueError:
-            raise self.error(
-                f"{name}={quoted(self.fields[name])} is not a number; write decimals with a point"
-            ) from None
+_NO_COUNTS = f"the lattice doesn't give its numbers of nodes and links, N= and L=; {IF_CUT_SHORT}"
 
 
 class SlfLattices(ForestFormat):
@@ -50,95 +24,115 @@ class SlfLattices(ForestFormat):
     is_lattice = True
 
     def read(self, path: str, chunks: Iterable[Chunk]) -> Iterator[RawForest]:
-        header: dict[str, _SlfLine] = {}
-        nodes: dict[int, _SlfLine] = {}
-        links: list[_SlfLine] = []
-        for number, text in numbered_lines(chunks):
-            if not text or text.startswith("#") or text == ".":
-                continue
-            line = _parse(path, number, text)
-            if "J" in line.fields:
-                links.append(line)
-            elif "I" in line.fields:
-                if "L" in line.fields:
-                    raise line.error("sub-lattices are not read; expand them")
-                if nodes.setdefault(line.index("I"), line) is not line:
-                    raise line.error(f"node {line.index('I')} is defined twice; keep one")
-            else:
-                if links:  # another lattice begins
-                    self.keys.append(_key(header, path))
-                    yield _raw_forest(header, nodes, links, links[-1])
-                    header, nodes, links = {}, {}, []
-                header |= dict.fromkeys(line.fields, line)
-        self.keys.append(_key(header, path))
-        yield _raw_forest(header, nodes, links, line)
+        for fields in _lattices(path, chunks):
+            one = _Lattice(fields)
+            name = fields.texts(fields.find("U", line))[0] if len(line := one.header("U")) else path
+            self.keys.append(re.sub(r"(\.(lat|slf|wav|mfc|mfcc|plp|gz|xz|bz2))+$", "", os.path.basename(name)))
+            yield one.raw_forest()
 
 
-def _key(header: dict[str, _SlfLine], path: str) -> str:
-    name = header["U"].fields["U"] if "U" in header else path
-    return re.sub(r"(\.(lat|slf|wav|mfc|mfcc|plp|gz|xz|bz2))+$", "", os.path.basename(name))
+def _lattices(path: str, chunks: Iterable[Chunk]) -> Iterator[Fields]:
+    """The fields of each lattice. A line of a header begins another if it follows a link."""
+    parts: list[Fields] = []
+    is_link = np.array([False])
+    for fields in (Fields.scan(path, chunk) for chunk in chunks):
+        if len(lines := fields.distinct_lines()):
+            lines = lines[(fields.find("J", lines) >= 0) | (fields.find("I", lines) < 0)]
+            is_link, start = np.append(is_link[-1], fields.find("J", lines) >= 0), 0
+            for end in np.searchsorted(fields.lines, lines[is_link[:-1] & ~is_link[1:]]).tolist():
+                whole, parts, start = Fields.concatenate([*parts, fields[start:end]]), [], end
+                yield whole
+            parts.append(fields[start:])
+    if not parts:
+        raise InputError(path, _NO_COUNTS)
+    whole, parts = Fields.concatenate(parts), []
+    yield whole
 
 
-def _parse(path: str, number: int, text: str) -> _SlfLine:
-    line = _SlfLine(path, number, {})
-    for name, double, single, bare, other in _FIELD.findall(text):
-        if other:
-            if other.startswith("#"):
-                break
-            raise line.error(f"{quoted(other)} is not a field of an SLF lattice, `name=value`; {IF_CUT_SHORT}")
-        value = double or single or bare
-        if "\\" in value:  # HTK writes the bytes of other scripts in octal
-            raw = _ESCAPE.sub(lambda m: bytes([int(m[1], 8)]) if len(m[1]) == 3 else m[1], value.encode())
-            try:
-                value = raw.decode()
-            except UnicodeDecodeError:
-                raise line.error(f"{quoted(value)} is not UTF-8; use a dictionary in UTF-8") from None
-        line.fields[_SHORT.get(name, name)] = value
-    return line
+class _Lattice:
+    """One lattice. Its nodes, its links and its header are each held as the numbers of their lines."""
 
+    def __init__(self, fields: Fields) -> None:
+        lines = fields.distinct_lines()
+        is_link, has_id = fields.find("J", lines) >= 0, fields.find("I", lines) >= 0
+        self._links, self._nodes, self._header = lines[is_link], lines[has_id & ~is_link], lines[~has_id & ~is_link]
+        self._fields, self._last = fields, lines.item(-1)
+        if (is_nested := fields.find("L", self._nodes) >= 0).any():
+            raise fields.error("sub-lattices are not read; expand them", self._nodes[is_nested.argmax()])
+        self._ids = fields.indices("I", self._nodes)
+        if (is_repeat := numbered(self._ids)[1] != np.arange(len(self._ids))).any():
+            node = is_repeat.argmax()
+            raise fields.error(f"node {self._ids[node]} is defined twice; keep one", self._nodes[node])
 
-def _raw_forest(
-    header: dict[str, _SlfLine], nodes: dict[int, _SlfLine], links: list[_SlfLine], last: _SlfLine
-) -> RawForest:
-    if "N" not in header or "L" not in header:
-        raise last.error(f"the lattice doesn't give its numbers of nodes and links, N= and L=; {IF_CUT_SHORT}")
-    for name, noun, count in (("N", "nodes", len(nodes)), ("L", "links", len(links))):
-        if count != (declared := header[name].index(name)):
-            raise last.error(f"the lattice ends after {count} {noun}, but has {name}={declared}; {IF_CUT_SHORT}")
-    base = header["base"].real("base") if "base" in header else math.e
-    if not 0 < base < math.inf or base == 1:
-        raise header["base"].error(f"the scores are not logarithms, with base={base:g}; write them in base e")
-    arcs = [(link.index("S"), link.index("E")) for link in links]
-    for link, arc in zip(links, arcs, strict=True):
-        for node in arc:
-            if node not in nodes:
-                raise link.error(f"the node {node} is missing; define it with I={node}, or remove this link")
-    starts, ends = {start for start, _ in arcs}, {end for _, end in arcs}
-    first = _terminal("start", header, nodes, (starts - ends) if links else set(nodes), last)
-    final = _terminal("end", header, nodes, (ends - starts) if links else set(nodes), last)
+    def header(self, name: str) -> Ints:
+        """The last line of the header that has this field, or none."""
+        return self._header[self._fields.find(name, self._header) >= 0][-1:]
 
-    lattice, to_natural = Lattice(last.path, last.number), math.log(base)
-    lattice.add_arc(nodes[first].number, None, first, nodes[first].fields.get("W", ""))
-    for link, (start, end) in zip(links, arcs, strict=True):
-        holders = nodes[end], link  # words and scores may stand on either
-        scores = {name: to_natural * line.real(name) for line in holders for name in line.fields if name in _SCORES}
-        lattice.add_arc(link.number, start, end, link.fields.get("W") or nodes[end].fields.get("W", ""), scores)
-    return lattice.finish(final)
+    def raw_forest(self) -> RawForest:
+        fields, links = self._fields, self._links
+        self._check_counts()
+        to_natural, (starts, ends) = math.log(self._base()), self._arcs()
+        first, final = self._terminal("start", starts, ends), self._terminal("end", ends, starts)
+        # Words and scores may stand on a link or on its end. The arc into the first node has only that node's word.
+        lines, ends = np.append(self._nodes[first], links), np.append(first, ends)
+        own, vocabulary = fields.texts(on_link := fields.find("W", lines)), Vocabulary()
+        words = vocabulary.intern(
+            fields.texts(np.where(own.ends > own.starts, on_link, fields.find("W", self._nodes[ends])))
+        )
+        labels, values = self._scores(self._nodes[ends], lines)
+        arcs = Arcs(np.append(NO_STATE, starts), ends, words, labels, to_natural * values)
+        return lattice(Place(fields.path, self._last, lines), arcs, final, list(vocabulary.strings()), SCORES)
 
+    def _check_counts(self) -> None:
+        if not len(self.header("N")) or not len(self.header("L")):
+            raise self._fields.error(_NO_COUNTS, self._last)
+        for name, noun, count in (("N", "nodes", len(self._nodes)), ("L", "links", len(self._links))):
+            if count != (declared := self._fields.indices(name, self.header(name))[0]):
+                message = f"the lattice ends after {count} {noun}, but has {name}={declared}; {IF_CUT_SHORT}"
+                raise self._fields.error(message, self._last)
 
-def _terminal(
-    name: str, header: dict[str, _SlfLine], nodes: dict[int, _SlfLine], open_ends: set[int], last: _SlfLine
-) -> int:
-    """Find the start or end node. Pruned lattices have several dead ends, so take the earliest or the latest."""
-    if name in header:
-        if (node := header[name].index(name)) not in nodes:
-            raise header[name].error(f"the node {node} is missing; set {name}= to a node of the lattice")
-        return node
-    if not open_ends:
-        raise last.error(f"the lattice has no {name}, as its links form a cycle; remove that")
-    times = {node: nodes[node].real("t") if "t" in nodes[node].fields else 0.0 for node in open_ends}
-    extreme = (min if name == "start" else max)(times.values())
-    found = sorted(node for node, time in times.items() if time == extreme)
-    if len(found) != 1:
-        raise last.error(f"the lattice has several nodes that could be its {name}; name one with {name}= in the header")
-    return found[0]
+    def _base(self) -> float:
+        line = self.header("base")
+        base: float = self._fields.reals("base", self._fields.find("base", line)).item() if len(line) else math.e
+        if not 0 < base < math.inf or base == 1:
+            message = f"the scores are not logarithms, with base={base:g}; write them in base e"
+            raise self._fields.error(message, line[0])
+        return base
+
+    def _arcs(self) -> Ints:
+        """The links' starts and their ends, as positions among the nodes."""
+        given = np.column_stack([self._fields.indices(name, self._links) for name in "SE"]).ravel()
+        nodes = numbered(np.append(self._ids, given))[1][len(self._ids) :]
+        if (is_missing := nodes >= len(self._ids)).any():
+            node, line = given[is_missing.argmax()], self._links[is_missing.argmax() // 2]
+            raise self._fields.error(f"the node {node} is missing; define it with I={node}, or remove this link", line)
+        return nodes.reshape(-1, 2).T.astype(np.int64)
+
+    def _terminal(self, name: str, own: Ints, opposite: Ints) -> int:
+        """Find the start or end node. Pruned lattices have several dead ends, so take the earliest or the latest."""
+        fields = self._fields
+        if len(line := self.header(name)):
+            if (node := fields.indices(name, line)[0]) not in self._ids:
+                raise fields.error(f"the node {node} is missing; set {name}= to a node of the lattice", line[0])
+            return int((self._ids == node).argmax())
+        is_open = np.full(len(self._ids), not len(own))
+        is_open[own], is_open[opposite] = True, False
+        if not len(found := np.flatnonzero(is_open)):
+            raise fields.error(f"the lattice has no {name}, as its links form a cycle; remove that", self._last)
+        times = fields.reals("t", fields.find("t", self._nodes[found]))
+        if len(found := found[times == (times.min() if name == "start" else times.max())]) != 1:
+            message = f"the lattice has several nodes that could be its {name}; name one with {name}= in the header"
+            raise fields.error(message, self._last)
+        return int(found[0])
+
+    def _scores(self, nodes: Ints, links: Ints) -> tuple[Ints, Floats]:
+        """Each arc's labels and values, in the file's order. A link's value replaces that of its node."""
+        fields, used = self._fields, np.flatnonzero(np.bincount(self._fields.codes + 1)[1 : 1 + len(SCORES)])
+        order, values = np.empty((len(links), len(used)), np.int64), np.empty((len(links), len(used)))
+        for k, j in enumerate(used):
+            on_node, on_link = fields.find(SCORES[j], nodes), fields.find(SCORES[j], links)
+            on_node[0] = on_link[0] = -1
+            values[:, k] = np.where(on_link < 0, fields.reals(SCORES[j], on_node), fields.reals(SCORES[j], on_link))
+            order[:, k] = np.where((on_node < 0) & (on_link >= 0), len(fields.lines) + on_link, on_node)
+        labels, by_order = np.where(order < 0, NO_SCORE, used), order.argsort(axis=1)
+        return np.take_along_axis(labels, by_order, 1), np.take_along_axis(values, by_order, 1)
