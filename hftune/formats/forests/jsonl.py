@@ -100,6 +100,8 @@ def _features(by_edge: list[_Features], place: Place) -> NamedValues:
     """Names with one value each. A list gives `name_1`, `name_2`, ..., as in Moses' hypergraphs."""
     first, keys = flattened(by_edge)
     (names, labels), given = numbered_objects(keys), list(chain.from_iterable(map(dict.values, by_edge)))
+    if tuple not in map(type, given):
+        return named_values(place, first, names, labels.astype(np.int32), np.fromiter(given, np.float64, len(given)))
     is_list = np.fromiter(map(isinstance, given, repeat(tuple)), np.bool_, len(given))
     first_listed, listed = flattened(cast(list[tuple[float, ...]], list(compress(given, is_list.tobytes()))))
     widths = np.ones(len(given), np.int64)
