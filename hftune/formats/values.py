@@ -19,6 +19,11 @@ _SWAP_MARKS = str.maketrans(",.", ".,")
 def as_number(value: object, decimal_mark: str = "") -> float:
     """The value as a number, or NaN if it isn't one or is out of range. Commas need a known `decimal_mark`."""
     if isinstance(value, str):
+        if decimal_mark != "," and "_" not in value:
+            try:  # most numbers need none of the patterns below
+                return number if abs(number := float(value)) <= MAX_VALUE else math.nan
+            except ValueError:
+                pass
         text = value.strip().replace("−", "-")
         if wrapped := _WRAPPED.fullmatch(text):
             text = wrapped[1]
