@@ -1,6 +1,8 @@
 """Candidates in a table: a row for each, or a row for each sentence with a list of them."""
 
 import contextlib
+import functools
+import itertools
 from collections.abc import Iterable, Iterator
 from typing import Self
 
@@ -44,14 +46,17 @@ class TableLists(Format):
     def read(self, files: Iterable[Input], request: Request) -> Iterator[Block]:
         may_be_plain = self.reading.per_sentence and not self.reading.format and not self.is_binary
         with or_plain_lines("--format") if may_be_plain else contextlib.nullcontext():
-            yield self._block(files, request)
+            yield from self._blocks(files, request)
 
-    def _block(self, files: Iterable[Input], request: Request) -> Block:
+    def _blocks(self, files: Iterable[Input], request: Request) -> Iterator[Block]:
+        """Read and check the whole table, since any row may change the role of a field, and then yield its blocks."""
         self.form.keeps_rows, reading = request.write_back, self.reading
         table = Table(self.form, files, "candidates", reading, [*request.scores, *request.fields])
         self.name = self.form.name  # a table in memory says what it is once it is read
         if request.write_back:
             self.table = table
+        if request.fields:  # features are derived from whole fields
+            table.join_blocks()
         if not len(table.row):
             raise table.fault("there are no candidates; check the program that wrote them")
         sentence, taken = self._sentences(table)
@@ -64,13 +69,12 @@ class TableLists(Format):
         else:
             text = texts.text_field(table, sentence, [*taken, *refs], must_be_named=False)
         if text:
-            cells = table.inner[text] if text in table.inner else table.outer[text][table.row]
-            found = texts.texts_of(table, cells, table.row, text, reading)
-            texts.check_no_totals(table, [] if table.list_name else found, sentence.tolist())
+            column = table.inner[text] if text in table.inner else table.repeated(text)
+            if (blank := texts.check_texts(table, column, table.row, text, reading)) and not table.list_name:
+                texts.check_no_totals(table, itertools.compress(blank, np.bincount(sentence)[sentence[blank]] == 1))
         elif reading.per_sentence and not reading.format:
             raise table.fault(f"none of {table.all_names()} is known as the text; say --field text=NAME")
         else:
-            found = [f"line {line}" for line in table.line[table.row].tolist()]
             self.missing_texts = f"name their field with --field text=NAME, out of {table.all_names()}"
         if refs:
             self._take_references(table, refs, sentence)
@@ -81,8 +85,14 @@ class TableLists(Format):
         taken += [field.name for field in fields.values() if names.plain(field.name) not in scores]
         taken = [*taken, *refs, text or "", *reading.where, (text or "").partition(".")[0]]
         features, self.left_out = read_features(table, taken, reading.field.features, request.scores, self.names)
-        self.groups = {one.group for one in table.members}
-        return Block(NBest(self.source, self.names, sentence, Strings.of(found), features), lambda row, _: row, fields)
+        self.groups = {group for group, _ in table.members.names}
+        for block, (start, *_, stop) in enumerate(table.blocks):
+            if text:
+                found = [one for _, cells in column.batches(start, stop) for one in texts.texts_of(column, cells)]
+            else:
+                found = [f"line {line}" for line in table.line[table.row[start:stop]].tolist()]
+            nbest = NBest(self.source, self.names, sentence[start:stop], Strings.of(found), features.rows(block))
+            yield Block(nbest, functools.partial(_candidate, start), fields)
 
     def _sentences(self, table: Table) -> tuple[Ints, list[str]]:
         """Each candidate's sentence, and the fields that say so."""
@@ -98,17 +108,20 @@ class TableLists(Format):
             return self._of_row[table.row], []
         key.check_labels(table)
         self.ids.field, self.ids.are_sources = key.name, key.is_source
-        self._of_row = self.ids.number(Strings.of(key.labels), self.source)
-        return self._of_row[table.row], list(key.fields)
+        self._of_row = key.group
+        self.ids.number(Strings.of(key.labels).take(key.group[ids.run_starts(key.group)]), self.source)
+        return key.group[table.row] if table.list_name else key.group, list(key.fields)
 
     def _take_references(self, table: Table, fields: list[str], sentence: Ints) -> None:
         """Store each sentence's references, which may be in all its rows or only in some."""
-        by_row = texts.references_by_row(table, fields)
-        rows, sentence = (table.row, sentence) if self.reading.per_sentence else (np.arange(len(by_row)), self._of_row)
-        for row, s in zip(rows.tolist(), sentence.tolist(), strict=True):
+        found, run = texts.references_by_row(table, fields)
+        rows, sentence = (table.row, sentence) if self.reading.per_sentence else (np.arange(len(run)), self._of_row)
+        starts = ids.run_starts(run[rows], sentence)
+        for row, s in zip(rows[starts].tolist(), sentence[starts].tolist(), strict=True):
+            own = found[run[row]]
             if not any(self.references.get(s, ())):
-                self.references[s] = by_row[row] or self.references.get(s, ())
-            elif any(by_row[row]) and by_row[row] != self.references[s]:
+                self.references[s] = own or self.references.get(s, ())
+            elif any(own) and own != self.references[s]:
                 remedy = "give each sentence an id of its own, and name it with --field id=NAME"
                 raise table.error(row, f"this sentence had another reference before; {remedy}")
 
@@ -124,13 +137,17 @@ class TableLists(Format):
         return self.form.write(rows)
 
 
+def _candidate(start: int, row: int, total: float) -> int:
+    return start + row
+
+
 def _field(table: Table, name: str, references: list[str]) -> Field:
     name = table.field(name, table.outer | table.inner)
     if name in references:
         raise table.fault(f"{name} is the reference, and would give the metric away; derive nothing from it")
     if name not in table.inner:
         raise table.fault(f"{name} has one value for all of a row's {table.list_name}; give a list with one for each")
-    return Field(name, table.inner[name], lambda candidate: table.place(table.row[candidate]))
+    return Field(name, table.inner[name].cells(), lambda candidate: table.place(table.row[candidate]))
 
 
 def _kind(file: Input, reading: Reading) -> str:

@@ -1,14 +1,16 @@
 """Arrow's columns as NumPy arrays."""
 
+import itertools
 import json
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from hftune.core.arrays import Ints
 from hftune.formats.tables.cells import Cells, Columns, as_cells
 
 _NO_FRACTION = re.compile(r"\.0+(?![0-9])")
@@ -16,17 +18,40 @@ _NO_FRACTION = re.compile(r"\.0+(?![0-9])")
 
 def as_numpy(column: pa.ChunkedArray) -> NDArray[Any]:
     """Convert a column of numbers without nulls. `to_numpy` would import pandas wherever that is installed."""
-    return np.from_dlpack(column.combine_chunks())
+    return np.from_dlpack(column.chunk(0) if column.num_chunks == 1 else column.combine_chunks())
+
+
+def as_list(array: pa.Array) -> list[Any]:
+    """Python's objects, with dicts for maps. `to_pylist` is ten times slower when it has to look out for those."""
+    kind = array.type
+    if not _has_map(kind):
+        return array.to_pylist()  # type: ignore[no-any-return]
+    if array.null_count or not (pa.types.is_struct(kind) or isinstance(array, pa.ListArray | pa.LargeListArray)):
+        return array.to_pylist(maps_as_pydicts="lossy")  # type: ignore[no-any-return]
+    if pa.types.is_struct(kind):
+        keys = [field.name for field in kind]
+        return [dict(zip(keys, row, strict=True)) for row in zip(*map(as_list, array.flatten()), strict=True)]
+    first = array.offsets.to_pylist()
+    items, spans = array.values[first[0] : first[-1]], itertools.pairwise(one - first[0] for one in first)
+    if not pa.types.is_map(kind):
+        values = as_list(items)
+        return [values[start:stop] for start, stop in spans]
+    keys, values = map(as_list, items.flatten())
+    return [dict(zip(keys[start:stop], values[start:stop], strict=True)) for start, stop in spans]
+
+
+def _has_map(kind: pa.DataType) -> bool:
+    return pa.types.is_map(kind) or any(_has_map(kind.field(i).type) for i in range(kind.num_fields))
 
 
 def arrow_cells(column: pa.ChunkedArray, is_text: bool) -> Cells:
     kinds = (pa.types.is_floating, pa.types.is_integer, pa.types.is_boolean, pa.types.is_decimal)
     if is_text or not any(is_kind(column.type) for is_kind in kinds):
         is_time = pa.types.is_temporal(column.type) and not pa.types.is_duration(column.type)
-        cells = (column.cast(pa.string()) if is_time else column).to_pylist(maps_as_pydicts="lossy")
+        cells = [one for chunk in (column.cast(pa.string()) if is_time else column).chunks for one in as_list(chunk)]
         # Whole seconds are written as Python writes them, so that such ids are equal whatever their unit.
         return as_cells([cell and _NO_FRACTION.sub("", cell) for cell in cells] if is_time else cells, is_text)
-    numbers = column.cast(pa.float64(), safe=False)
+    numbers = column if pa.types.is_float64(column.type) else column.cast(pa.float64(), safe=False)
     return np.array(numbers.to_pylist(), np.float64) if numbers.null_count else as_numpy(numbers)
 
 
@@ -35,15 +60,19 @@ def arrow_columns(table: pa.Table, is_text: Callable[[str], bool]) -> Columns:
     return {name: arrow_cells(column, is_text(name)) for name, column in named}
 
 
-def take(table: pa.Table, rows: list[int]) -> pa.Table:
+def take(table: pa.Table, rows: Sequence[int] | Ints) -> pa.Table:
+    indices = pa.py_buffer(np.array(rows, np.int64))  # `pa.array` would import pandas
     try:
-        return table.take(rows)
+        return table.take(pa.Array.from_buffers(pa.int64(), len(rows), [None, indices]))
     except pa.ArrowNotImplementedError:  # as for the views that polars keeps strings in
         return pa.concat_tables([table.slice(row, 1) for row in rows]).combine_chunks()
 
 
-def with_index(table: pa.Table) -> pa.Table:
-    """Add a named index that pandas stored only in the metadata, as it does with evenly spaced numbers."""
+def with_index(table: pa.Table, start: int, total: int) -> pa.Table:
+    """Add a named index that pandas stored only in the metadata, as it does with evenly spaced numbers.
+
+    The table has the rows from `start` on, out of `total`.
+    """
     metadata = table.schema.metadata or {}
     if not (indexes := (pandas := json.loads(metadata.get(b"pandas", "{}"))).get("index_columns")):
         return table
@@ -52,5 +81,6 @@ def with_index(table: pa.Table) -> pa.Table:
     for index in indexes:
         if isinstance(index, dict) and index.get("name") and index["name"] not in table.column_names:
             numbers = range(index["start"], index["stop"], index["step"])
-            table = table.append_column(index["name"], pa.array(numbers)) if len(numbers) == len(table) else table
+            if len(numbers) == total:
+                table = table.append_column(index["name"], pa.array(numbers[start : start + len(table)]))
     return table

@@ -1,18 +1,20 @@
-"""Which fields of a table are features, and their values."""
+"""Which fields of a table are features."""
 
+import itertools
 from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from hftune.core.arrays import Floats, Ints, offsets
+from hftune.core.arrays import Bools, Floats, Ints
 from hftune.core.errors import counted, quoted
 from hftune.formats.tables import names
-from hftune.formats.tables.cells import NESTED, Cells, numbers
+from hftune.formats.tables.cells import NESTED
+from hftune.formats.tables.column import Column
+from hftune.formats.tables.feature_values import FeatureValues
 from hftune.formats.tables.table import Table
 from hftune.formats.values import gap, is_unclear
 from hftune.spaces.features import DERIVED, FeatureNames
-from hftune.spaces.sparse import SparseRows
 
 _FEW_ROWS = 10
 
@@ -20,55 +22,79 @@ _FEW_ROWS = 10
 class _Field(NamedTuple):
     name: str
     candidates: Ints | None  # those that have it, or None if all do
-    cells: Cells
+    cells: Column
     is_sparse: bool  # whether a candidate without it has 0
     is_default: bool  # whether it is a feature without being asked for, if it holds numbers
 
 
+class _Member(NamedTuple):
+    """A member of an object whose values need no more checks."""
+
+    name: str
+    number: int
+    is_universal: bool
+    is_default: bool
+
+
 def read_features(
     table: Table, taken: Collection[str], chosen: Sequence[str], asked: Collection[str], known: FeatureNames
-) -> tuple[SparseRows, list[str]]:
+) -> tuple[FeatureValues, list[str]]:
     """Return the features, with NaN for missing values, and the fields left out. Adds the features to `known`.
 
     The `taken` fields have other roles. If any are `chosen`, only those and the `asked` ones are features.
     """
-    count, asked = len(table.row), {names.plain(name) for name in (*asked, *chosen)}
-    found, left_out, has_sparse = list[tuple[Ints, Floats]](), list[str](), False
+    asked = {names.plain(name) for name in (*asked, *chosen)}
+    found, left_out, known.is_complete = FeatureValues(table), list[str](), True
     for field in _fields(table, taken, chosen, asked):
         name = _feature_name(field.name)
-        is_asked = names.plain(name) in asked
-        if not (is_asked or field.is_default):
+        if not (field.is_default or names.plain(name) in asked):
             left_out.append(field.name)
-            continue
-        values = numbers(field.cells, is_asked or not table.form.is_typed, table.form.decimal_mark)
-        candidates = np.arange(count) if field.candidates is None else field.candidates
-        is_gap = np.isnan(values).any(axis=1)
-        if field.is_sparse and 2 * len(candidates) > count and ((values < 0) | (values % 1 > 0)).any():
-            field = field._replace(is_sparse=False)  # most candidates have it, and it isn't a count
-        has_sparse |= field.is_sparse and len(candidates) < count
-        if not is_asked and not _is_feature(field, values, count, is_typed=table.form.is_typed):
-            _check_widths(table, field, candidates)
+        elif isinstance(field, _Member):
+            found.member_positions[field.number] = known.size
+            known.is_complete &= field.is_universal
+            _check_name(table, field.name, name, known)
+            known.add(name, 1)
+            if field.is_universal:
+                known.universal.add(name)
+        elif not _add_field(table, field, name, names.plain(name) in asked, known, found):
             left_out.append(field.name)
-            continue
-        if not name or name in known.universal:
-            raise table.fault(f"{quoted(field.name)} is empty or occurs twice; give each feature a name of its own")
-        if is_gap.any():
-            _check_widths(table, field, candidates)
-            for at in np.flatnonzero(is_gap)[[0, *_unclear(field.cells[is_gap])[:1]]].tolist():
-                cell = None if field.cells[at] is NESTED else field.cells[at]
-                known.add_gap(name, gap(cell, field.name, *table.place(table.row[candidates[at]])))
-        if len(candidates) < count and (not field.is_sparse or is_gap.any()):
-            whole = np.full((count, values.shape[1]), 0.0 if field.is_sparse else np.nan)
-            whole[candidates] = values
-            if not field.is_sparse:
-                known.add_gap(name, gap(None, field.name, *table.place(table.row[np.isnan(whole[:, 0]).argmax()])))
-            candidates, values = np.arange(count), whole
-        known.add(name, values.shape[1])
-        if len(candidates) == count:
-            known.universal.add(name)
-        found.append((candidates, values))
-    known.is_complete = not has_sparse
-    return _rows(found, count), left_out
+    return found, left_out
+
+
+def _add_field(
+    table: Table, field: _Field, name: str, is_asked: bool, known: FeatureNames, found: FeatureValues
+) -> bool:
+    """Add the field to `known` and `found` if it is a feature, and return whether it is."""
+    values = field.cells.numbers(is_asked or not table.form.is_typed, table.form.decimal_mark)
+    count, candidates, is_gap = len(table.row), field.candidates, np.isnan(values).any(axis=1)
+    if field.is_sparse and 2 * len(values) > count and ((values < 0) | (values % 1 > 0)).any():
+        field = field._replace(is_sparse=False)  # most candidates have it, and it isn't a count
+    known.is_complete &= not field.is_sparse or len(values) == count
+    if not is_asked and not _is_feature(field, values, is_gap, count, is_typed=table.form.is_typed):
+        _check_widths(table, field)
+        return False
+    _check_name(table, field.name, name, known)
+    if is_gap.any():
+        _check_widths(table, field)
+        for at in [int(is_gap.argmax()), *_unclear(field.cells, is_gap)[:1]]:
+            cell, row = field.cells[at], table.row[at if candidates is None else candidates[at]]
+            known.add_gap(name, gap(None if cell is NESTED else cell, field.name, *table.place(row)))
+    if len(values) < count and (not field.is_sparse or is_gap.any()):
+        whole = np.full((count, values.shape[1]), 0.0 if field.is_sparse else np.nan)
+        whole[candidates] = values
+        if not field.is_sparse:
+            known.add_gap(name, gap(None, field.name, *table.place(table.row[np.isnan(whole[:, 0]).argmax()])))
+        values = whole
+    found.add(known.size, candidates if len(values) < count else None, values)
+    known.add(name, values.shape[1])
+    if len(values) == count:
+        known.universal.add(name)
+    return True
+
+
+def _check_name(table: Table, field: str, name: str, known: FeatureNames) -> None:
+    if not name or name in known.universal:
+        raise table.fault(f"{quoted(field)} is empty or occurs twice; give each feature a name of its own")
 
 
 def _feature_name(field: str) -> str:
@@ -81,65 +107,69 @@ def _is_sparse(group: str) -> bool:
     return names.plain(group) != "scores"
 
 
-def _fields(table: Table, taken: Collection[str], chosen: Sequence[str], asked: Collection[str]) -> Iterator[_Field]:
-    groups = {one.group for one in table.members}
+def _fields(
+    table: Table, taken: Collection[str], chosen: Sequence[str], asked: Collection[str]
+) -> Iterator[_Field | _Member]:
+    groups = {group for group, _ in table.members.names}
     chosen_groups = {names.find(name, groups) for name in chosen}
     only = chosen_groups if chosen else {name for name in groups if names.plain(name) == "features"}
     columns = dict(table.inner)
     if table.list_name:  # a field of the row is the same for all its candidates
         wanted = [name for name in table.outer if names.plain(name) in asked or len(table.row) == len(table.line)]
-        columns = {name: table.outer[name][table.row] for name in wanted if name != table.list_name} | columns
+        columns = {name: table.repeated(name) for name in wanted if name != table.list_name} | columns
     arrays = [name for name in columns if names.plain(name) == "features" and name not in groups]
-    for one in table.members:
-        if one.group in only:
-            columns.pop(one.name, None)
+    for group, name in table.members.names:
+        if group in only:
+            columns.pop(name, None)
     for name, cells in columns.items():
         if name not in taken and name not in groups and name != names.TOTAL:
             is_default = not only and (not arrays or name in arrays) and not names.matching([name], names.SOURCE)
             yield _Field(name, None, cells, False, is_default)
-    seen = {names.plain(name) for name in columns if name not in groups}
-    for group, name, candidates, cells in table.members:
-        if names.plain(f"{group}.{name}") not in seen:
+    yield from _members(table, only, {names.plain(name) for name in columns if name not in groups})
+
+
+def _members(table: Table, only: Collection[str | None], seen: Collection[str]) -> Iterator[_Field | _Member]:
+    """The members of objects. `only` has the groups that are features, if not all are; `seen` has the other fields."""
+    summary, count = table.members.summary(), len(table.row)
+    is_sparse = np.array([_is_sparse(group) for group, _ in table.members.names], np.bool_)
+    is_sparse &= (2 * summary.counts <= count) | ~(summary.has_negative | summary.has_fraction)
+    is_universal = summary.counts == count
+    # With a fraction, it can't be an id or a counter.
+    columns = table.members.columns(~(summary.are_numbers & (is_sparse | (is_universal & summary.has_fraction))))
+    has_paths = any("." in name for name in seen)
+    for number, (group, name) in enumerate(table.members.names):
+        if not has_paths or names.plain(f"{group}.{name}") not in seen:
             is_default = group in only or not only
-            name = f"{group}.{name}" if names.plain(name) in seen and not _is_sparse(group) else name
-            yield _Field(name, candidates, cells, _is_sparse(group), is_default)
+            name = f"{group}.{name}" if not _is_sparse(group) and names.plain(name) in seen else name
+            if number in columns:
+                yield _Field(name, *columns.pop(number), _is_sparse(group), is_default)
+            else:
+                yield _Member(name, number, is_universal.item(number), is_default)
 
 
-def _is_feature(field: _Field, values: Floats, count: int, is_typed: bool) -> bool:
+def _is_feature(field: _Field, values: Floats, is_gap: Bools, count: int, is_typed: bool) -> bool:
     """Whether the field has a number for most candidates, and isn't just an id or a counter."""
-    is_number = ~np.isnan(values).any(axis=1)
     if field.is_sparse:
-        return bool(is_number.any())
-    if names.matching([field.name], names.IDENTIFIER) and (values[is_number] % 1 == 0).all():
+        return not is_gap.all()
+    if names.matching([field.name], names.IDENTIFIER) and (values[~is_gap] % 1 == 0).all():
         return False
     if count > _FEW_ROWS and values[0, 0] in (0, 1) and (np.diff(values[:, 0]) == 1).all():  # it counts the rows
         return False
-    written = np.count_nonzero(is_number) + (0 if is_typed else len(_unclear(field.cells[~is_number])))
+    written = np.count_nonzero(~is_gap) + (0 if is_typed else len(_unclear(field.cells, is_gap)))
     return bool(2 * written >= count)
 
 
-def _unclear(cells: Cells) -> list[int]:
-    """The indices of the cells with a number whose decimal mark is unclear."""
-    return [i for i, cell in enumerate(cells) if isinstance(cell, str) and is_unclear(cell)]
+def _unclear(column: Column, is_gap: Bools) -> list[int]:
+    """The indices of the gaps with a number whose decimal mark is unclear."""
+    gaps = itertools.compress(enumerate(column), is_gap) if column.holds(str) else ()
+    return [i for i, cell in gaps if isinstance(cell, str) and is_unclear(cell)]
 
 
-def _check_widths(table: Table, field: _Field, candidates: Ints) -> None:
-    widths = [len(cell) if isinstance(cell, list) else 1 for cell in field.cells] if field.cells.dtype == object else []
-    if field.candidates is not None and field.is_sparse and len(set(widths)) > 1:
+def _check_widths(table: Table, field: _Field) -> None:
+    if field.candidates is None or not field.is_sparse:
+        return
+    widths = [len(cell) if isinstance(cell, list) else 1 for cell in field.cells]
+    if len(set(widths)) > 1:
         at = next(i for i, width in enumerate(widths) if width != widths[0])
         found = f"{field.name} has {counted(widths[at], 'value')} here, but {widths[0]} before"
-        raise table.error(table.row[candidates[at]], f"{found}; give it the same number always")
-
-
-def _rows(features: list[tuple[Ints, Floats]], count: int) -> SparseRows:
-    lengths = np.zeros(count, np.int64)
-    for candidates, values in features:
-        lengths[candidates] += values.shape[1]
-    first = offsets(lengths)
-    rows, free, position = SparseRows(first, np.empty(first[-1], np.int32), np.empty(first[-1])), first[:-1].copy(), 0
-    for candidates, values in features:
-        for column in values.T:
-            at = free[candidates]
-            rows.ids[at], rows.values[at], free[candidates] = position, column, at + 1
-            position += 1
-    return rows
+        raise table.error(table.row[field.candidates[at]], f"{found}; give it the same number always")

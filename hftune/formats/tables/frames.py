@@ -189,7 +189,8 @@ class _Arrow(Frame):
         from hftune.formats.tables.arrow import with_index
 
         try:
-            super().__init__(source, with_index(pa.table(table)))
+            whole = pa.table(table)
+            super().__init__(source, with_index(whole, 0, len(whole)))
         except (pa.ArrowException, ValueError, TypeError) as error:
             raise InputError(source, f"Arrow can't read this table ({error}); give a data frame") from None
         self.names = self.table.column_names

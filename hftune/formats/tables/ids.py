@@ -10,6 +10,7 @@ from hftune.core.errors import InputError, counted
 from hftune.formats.reading import Reading
 from hftune.formats.tables import names
 from hftune.formats.tables.cells import is_prose, labels
+from hftune.formats.tables.column import runs
 from hftune.formats.tables.table import Table
 
 _DOCUMENT = re.compile("doc(ument)?_?id|audio_filepath")  # ids of things that may hold several sentences
@@ -20,17 +21,19 @@ class Key(NamedTuple):
     """Fields that divide the rows into groups."""
 
     fields: tuple[str, ...]
-    labels: list[str]  # by row
+    labels: list[str]  # by group
     group: Ints  # by row, numbered as they first appear
     size: int
 
     @staticmethod
     def of(table: Table, *fields: str) -> "Key":
-        columns = [labels(table.outer[name]) for name in fields]
-        joined = ("|".join(row) if any(row) else "" for row in zip(*columns, strict=True))
-        texts = columns[0] if len(fields) == 1 else list(joined)
-        seen: dict[str, int] = {}
-        return Key(fields, texts, np.array([seen.setdefault(text, len(seen)) for text in texts]), len(seen))
+        seen, group, start = dict[str, int](), np.empty(len(table.line), np.int64), 0
+        for batch, lengths in runs([table.outer[name] for name in fields]):
+            columns = [labels(cells.tolist()) for cells in batch]
+            joined = ("|".join(row) if any(row) else "" for row in zip(*columns, strict=True))
+            numbers = [seen.setdefault(text, len(seen)) for text in (columns[0] if len(fields) == 1 else joined)]
+            group[start : (start := start + lengths.sum())] = np.repeat(numbers, lengths)
+        return Key(fields, list(seen), group, len(seen))
 
     @property
     def name(self) -> str:
@@ -42,12 +45,20 @@ class Key(NamedTuple):
 
     def check_labels(self, table: Table) -> None:
         if "" in self.labels:
-            raise table.error(self.labels.index(""), f"{self.name} is empty; give every row the id of its sentence")
-        table.check_unicode(self.labels, range(len(self.labels)))
+            row = int(np.argmax(self.group == self.labels.index("")))
+            raise table.error(row, f"{self.name} is empty; give every row the id of its sentence")
+        starts = run_starts(self.group)
+        table.check_unicode(self.labels, starts[np.unique(self.group[starts], return_index=True)[1]])
 
     def parts(self, other: Ints) -> int:
         """The number of groups when the rows are divided by both this key and `other`."""
-        return len(np.unique(self.group * (other.max() + 1) + other))
+        starts = run_starts(self.group, other)
+        return len(np.unique(self.group[starts] * (int(other.max()) + 1) + other[starts]))
+
+
+def run_starts(*columns: Ints) -> Ints:
+    """The first row, and those in which any column differs from the row before."""
+    return np.flatnonzero(np.append(True, np.any([one[1:] != one[:-1] for one in columns], axis=0)))
 
 
 def id_keys(table: Table, *kinds: re.Pattern[str]) -> list[Key]:
@@ -94,7 +105,7 @@ def sentence_key(table: Table, reading: Reading) -> Key | None:
             raise table.fault(f"{found}; say --field id={key.name} for one, or --per-sentence 1 for one in each row")
         return key
     if table.list_name and not (rows_are_candidates and source and 2 * source.size <= rows):
-        unknown = [name for name, cells in table.outer.items() if not names.has_role(name) and is_prose(cells)]
+        unknown = [name for name, column in table.outer.items() if not names.has_role(name) and column.has_prose]
         varying = (key for key in (Key.of(table, name) for name in unknown) if key.size > len(table.sources))
         _check_shards(table, source or next(varying, None))
         return None
@@ -143,15 +154,14 @@ def _ambiguous(table: Table, one: Key, other: Key) -> InputError:
 
 def _runs(table: Table, key: Key) -> Ints:
     """The length of each run of consecutive rows with the same label."""
-    starts = np.flatnonzero((np.diff(key.group, prepend=-1) != 0) | (np.diff(table.file, prepend=-1) != 0))
-    return np.diff(starts, append=len(key.group))
+    return np.diff(run_starts(key.group, table.file), append=len(key.group))
 
 
 def _check_source(table: Table, source: Key) -> None:
     """Raise an error if several sentences may have the same source, which then can't serve as their id."""
-    runs, sizes = _runs(table, source), np.bincount(source.group)
+    lengths, sizes = _runs(table, source), np.bincount(source.group)
     usual = int(np.bincount(sizes).argmax())
-    is_apart = runs.max() > 1 and len(runs) > source.parts(table.file)
+    is_apart = lengths.max() > 1 and len(lengths) > source.parts(table.file)
     if is_apart or (1 < usual < sizes.max() and not (sizes % usual).any()):
         found = f"rows with one {source.name} may be one sentence or several"
         remedy = f"say --field id={source.name} for one, or else --per-sentence K, or add ids"
@@ -161,10 +171,14 @@ def _check_source(table: Table, source: Key) -> None:
 def _check_parts(table: Table, key: Key) -> None:
     """Raise an error if another field suggests that rows with the same label are several sentences."""
     is_document = bool(names.matching(key.fields, _DOCUMENT))
-    for name, cells in table.outer.items():
-        may_be_label = cells.dtype == object or (cells == cells.round()).all()
-        is_text = names.matching([name], names.OUTPUT, names.ANY_TEXT, names.CANDIDATES, names.NOTE)
-        if may_be_label and not is_text and (is_document or (cells.dtype == object and is_prose(cells))):
+    for name, column in table.outer.items():
+        if names.matching([name], names.OUTPUT, names.ANY_TEXT, names.CANDIDATES, names.NOTE):
+            continue
+        if is_document:
+            may_be_label = column.is_object or all((cells == cells.round()).all() for _, cells in column.batches())
+        else:
+            may_be_label = column.has_prose
+        if may_be_label:
             own, finer = Key.of(table, name), Key.of(table, *dict.fromkeys([*key.fields, name]))
             is_of_files = finer.size == key.parts(table.file) and own.size > len(table.sources)
             has_parts = table.list_name or _runs(table, finer).min() > 1

@@ -4,13 +4,13 @@ import itertools
 import json
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
 
 from hftune.core.errors import IF_CUT_SHORT, InputError
-from hftune.formats.files import MAX_WHOLE_BYTES, Input, numbered_lines
+from hftune.formats.files import MAX_WHOLE_BYTES, Input
 from hftune.formats.tables.base import Batch, Row, TableFormat
 from hftune.formats.tables.names import ANY_ID, SENTENCE_ID, TOTAL, has_role, matching
 from hftune.formats.tables.objects import columns_of
@@ -18,9 +18,16 @@ from hftune.formats.tables.objects import columns_of
 BEGINNING = re.compile(r'\s*(\[\s*)?\{\s*"|\s*\[\s*\n\s*["\[]')
 _BETWEEN = re.compile(r"[\s,]*")
 _OLD_TOTAL = re.compile(rf', "{TOTAL}": [-+.e0-9]+\}}$')
-_BATCH = 1 << 18  # characters
+BATCH = 1 << 18  # characters
+_FIELD_CHARACTERS = 1 << 12  # the least in a batch for each field
 
-_Found = tuple[int, Any, str]  # the line, the value and its text
+
+class _Rows(NamedTuple):
+    """Consecutive values, with their lines and their texts."""
+
+    lines: list[int]
+    values: list[Any]
+    texts: list[str]
 
 
 class JsonRows(TableFormat):
@@ -32,11 +39,10 @@ class JsonRows(TableFormat):
         self._is_array = False
 
     def batches(self, file: Input, is_text: Callable[[str], bool]) -> Iterator[Batch]:
-        for batch in _batched(self._rows(file)):
-            lines, rows, texts = zip(*batch, strict=True)
-            for line, row, _ in batch:
-                if not isinstance(row, dict):
-                    raise InputError(file.name, 'this is not a JSON object; write each row as {"text": ...}', line)
+        for lines, rows, texts in _batched(self._rows(file)):
+            if set(map(type, rows)) != {dict}:
+                line = next(line for line, row in zip(lines, rows, strict=True) if not isinstance(row, dict))
+                raise InputError(file.name, 'this is not a JSON object; write each row as {"text": ...}', line)
             if self.keeps_rows:
                 self._texts += texts
             yield Batch(np.array(lines), columns_of(rows, is_text, file.name, lines[0]))
@@ -54,46 +60,73 @@ class JsonRows(TableFormat):
             return _dumped(self.row(index) | dict(changes))
         return f"{text[:-1].rstrip()}, {_dumped(changes)[1:]}" if changes else text
 
-    def _rows(self, file: Input) -> Iterator[_Found]:
+    def _rows(self, file: Input) -> Iterator[_Rows]:
         self._is_array = file.head.lstrip().startswith("[") and not re.match(r'\s*\[ *".*\]\s*\n\s*\[', file.head)
         found = _document(file) if self._is_array or re.match(r"\s*\{\s*\n", file.head) else _lines(file)
-        found = (_as_object(*one) for one in found)
+        found = map(_as_objects, found)
         first = list(itertools.islice(found, 2))
-        if len(first) == 1 and (rows := _data_frame(first[0][1])):
+        if len(first) == 1 == len(first[0].values) and (rows := _data_frame(first[0].values[0])):
             self._is_array = True
-            return ((first[0][0], row, _dumped(row)) for row in rows)
+            return (_Rows(first[0].lines, [row], [_dumped(row)]) for row in rows)
         return itertools.chain(first, found)
 
 
-def _as_object(line: int, value: Any, text: str) -> _Found:
-    """Wrap a row that is just a string, or a list of them, as an object with the field `text`."""
-    return (line, {"text": value}, _dumped({"text": value})) if isinstance(value, str | list) else (line, value, text)
+def _as_objects(rows: _Rows) -> _Rows:
+    """Wrap each row that is just a string, or a list of them, as an object with the field `text`."""
+    for i, value in enumerate(rows.values if {str, list} & set(map(type, rows.values)) else ()):
+        if isinstance(value, str | list):
+            rows.values[i], rows.texts[i] = {"text": value}, _dumped({"text": value})
+    return rows
 
 
-def _batched(found: Iterator[_Found]) -> Iterator[list[_Found]]:
-    batch, size = list[_Found](), 0
-    for one in found:
-        batch.append(one)
-        if (size := size + len(one[2])) > _BATCH:
+def _batched(found: Iterator[_Rows]) -> Iterator[_Rows]:
+    batch, size, least = _Rows([], [], []), 0, 0
+    for rows in found:
+        for column, more in zip(batch, rows, strict=True):
+            column.extend(more)
+        least = least or max(BATCH, _FIELD_CHARACTERS * _width(rows.values[0]))
+        if (size := size + sum(map(len, rows.texts))) > least:
             yield batch
-            batch, size = [], 0
-    if batch:
+            batch, size = _Rows([], [], []), 0
+    if batch.lines:
         yield batch
 
 
-def _lines(file: Input) -> Iterator[_Found]:
-    for line, text in numbered_lines(file.chunks(MAX_WHOLE_BYTES)):
-        if text := text.strip():
-            try:
-                yield line, msgspec.json.decode(text), text
-            except (ValueError, RecursionError):  # Python writes NaN and Infinity, which only its own parser reads
-                value, end = _decoded(text, 0, file.name, line)
-                if end < len(text):
-                    raise InputError(file.name, "more follows the JSON object; write one on each line", line) from None
-                yield line, value, text
+def _width(row: Any) -> int:
+    """The number of fields of a row, or of the first object in one of its lists."""
+    if not isinstance(row, dict):
+        return 0
+    inner = (cell[0] for cell in row.values() if isinstance(cell, list) and cell and isinstance(cell[0], dict))
+    return max(map(len, [row, *inner]))
 
 
-def _document(file: Input) -> Iterator[_Found]:
+def _lines(file: Input) -> Iterator[_Rows]:
+    """Yield a few lines at a time, as Python's objects are quickest to use while they are in the processor's cache."""
+    for chunk in file.chunks(MAX_WHOLE_BYTES):
+        every = list(map(str.strip, chunk.data.decode().split("\n")))
+        lines, texts = list(itertools.compress(itertools.count(chunk.first_line), every)), list(filter(None, every))
+        step = 1 + len(texts) * BATCH // (4 * len(chunk.data))
+        for start in range(0, len(texts), step):
+            at = slice(start, start + step)
+            yield _Rows(lines[at], _values(texts[at], lines[at], file.name), texts[at])
+
+
+def _values(texts: list[str], lines: list[int], path: str) -> list[Any]:
+    values: list[Any] = []
+    decoded = map(msgspec.json.decode, texts)
+    while len(values) < len(texts):
+        try:
+            values.extend(decoded)
+        except (ValueError, RecursionError):  # Python writes NaN and Infinity, which only its own parser reads
+            text, line = texts[len(values)], lines[len(values)]
+            value, end = _decoded(text, 0, path, line)
+            if end < len(text):
+                raise InputError(path, "more follows the JSON object; write one on each line", line) from None
+            values.append(value)
+    return values
+
+
+def _document(file: Input) -> Iterator[_Rows]:
     """Yield the items of the file's arrays, or its objects if they simply follow each other."""
     text, position, line, is_open = file.text(MAX_WHOLE_BYTES), 0, 1, False
     while (space := _BETWEEN.match(text, position)) and (start := space.end()) < len(text):
@@ -102,7 +135,7 @@ def _document(file: Input) -> Iterator[_Found]:
             position, is_open = start + 1, not is_open
             continue
         value, position = _decoded(text, start, file.name, line)
-        yield line, value, text[start:position]
+        yield _Rows([line], [value], [text[start:position]])
         line += text.count("\n", start, position)
     if is_open:
         raise InputError(file.name, f"the array isn't closed; {IF_CUT_SHORT}", line)

@@ -51,6 +51,7 @@ def matching(names: Iterable[str], *kinds: re.Pattern[str]) -> list[str]:
     return [name for kind in kinds for name in names if kind.fullmatch(plain(name))]
 
 
+@functools.lru_cache(1 << 12)
 def has_role(name: str) -> bool:
     return bool(matching([name], *_TEXTUAL))
 

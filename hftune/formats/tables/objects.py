@@ -13,10 +13,14 @@ _FEW_FIELDS, _SPARSEST = 100, 20
 
 
 def columns_of(objects: Sequence[Row], is_text: Callable[[str], bool], path: str, line: int) -> Columns:
-    names = dict.fromkeys(itertools.chain.from_iterable(objects))
+    layouts = dict.fromkeys(map(tuple, objects))
+    names = dict.fromkeys(itertools.chain.from_iterable(layouts))
     if len(names) > _FEW_FIELDS and len(names) * len(objects) > _SPARSEST * sum(map(len, objects)):
         raise InputError(path, "most fields are in few rows; put sparse features into an object `features`", line)
-    return {name: as_cells([one.get(name) for one in objects], is_text(name)) for name in names}
+    cells: list[Any] = []
+    for one in objects:
+        cells += one.values() if len(layouts) == 1 else map(one.get, names)
+    return {name: as_cells(cells[i :: len(names)], is_text(name)) for i, name in enumerate(names)}
 
 
 def steps(path: str) -> list[str]:

@@ -10,10 +10,14 @@ import pyarrow.parquet
 from hftune.core.errors import InputError
 from hftune.formats.files import Input
 from hftune.formats.reading import Fields
-from hftune.formats.tables.arrow import arrow_columns, with_index
+from hftune.formats.tables.arrow import arrow_columns, as_list, take, with_index
 from hftune.formats.tables.base import Batch, Row, TableFormat
-from hftune.formats.tables.frames import BATCH, Frame
+from hftune.formats.tables.frames import Frame
 from hftune.formats.tables.names import ANY_ID, SENTENCE_ID, TOTAL, find, matching
+from hftune.formats.tables.spool import Spool
+
+BATCH_BYTES = 1 << 20
+_COLUMN_BYTES = 1 << 13  # the least in a batch for each column
 
 
 class Parquet(TableFormat):
@@ -22,14 +26,20 @@ class Parquet(TableFormat):
     _table: pa.Table | None = None
 
     def batches(self, file: Input, is_text: Callable[[str], bool]) -> Iterator[Batch]:
+        spool, start, kept = Spool(), 0, []
+        for block in file.blocks:  # which may come from a pipe, while Parquet is read from its end
+            spool.put(block)
         try:
-            table = with_index(pyarrow.parquet.ParquetFile(pa.BufferReader(b"".join(file.blocks))).read())
-            pa.default_memory_pool().release_unused()
-            if self.keeps_rows:
-                self._table = table if self._table is None else pa.concat_tables([self._table, table], "permissive")
-            for start in range(0, len(table), BATCH):
-                part = table.slice(start, BATCH)
-                yield Batch(np.arange(start + 1, start + 1 + len(part)), arrow_columns(part, is_text))
+            reader = pyarrow.parquet.ParquetFile(spool.file, buffer_size=1 << 16, pre_buffer=False)
+            for batch in reader.iter_batches(_batch_rows(reader.metadata), use_threads=False):
+                table = with_index(pa.Table.from_batches([batch]), start, reader.metadata.num_rows)
+                if self.keeps_rows:
+                    kept.append(table)
+                yield Batch(np.arange(start + 1, start + 1 + len(table)), arrow_columns(table, is_text))
+                start += len(table)
+            if kept:
+                earlier = [] if self._table is None else [self._table]
+                self._table = pa.concat_tables([*earlier, *kept], promote_options="permissive")
         except (pa.ArrowException, OSError, ValueError) as error:
             cause = " ".join(str(error).split())
             raise InputError(file.name, f"this Parquet file can't be read ({cause}); write it again") from None
@@ -38,13 +48,13 @@ class Parquet(TableFormat):
         assert self._table is not None
         named = zip(self._table.column_names, self._table.columns, strict=True)
         return {
-            name: one[index].as_py(maps_as_pydicts="lossy") if not pa.types.is_temporal(one.type) else None
+            name: None if pa.types.is_temporal(one.type) else as_list(one.slice(index, 1).combine_chunks())[0]
             for name, one in named
         }
 
     def write(self, rows: Sequence[tuple[int, Mapping[str, Any]]]) -> bytes:
         assert self._table is not None
-        table = self._table.take([index for index, _ in rows])
+        table = take(self._table, [index for index, _ in rows])
         table = table.drop_columns([TOTAL] if TOTAL in table.column_names else [])
         for name in {name for _, changes in rows for name in changes} - {TOTAL}:
             old, at = table[name].to_pylist(), table.schema.get_field_index(name)
@@ -75,6 +85,17 @@ class ParquetOrFrame(Parquet):
 
     def _is_id(self, name: str) -> bool:
         return bool(matching([name], SENTENCE_ID, ANY_ID) or find(name, dict.fromkeys(self._ids)))
+
+
+def _batch_rows(metadata: pyarrow.parquet.FileMetaData) -> int:
+    """The number of rows that take about `BATCH_BYTES`, judging by the first group of rows."""
+    if not metadata.num_row_groups:
+        return 1
+    group = metadata.row_group(0)
+    size = sum(
+        max(one.total_uncompressed_size, 8 * one.num_values) for one in map(group.column, range(group.num_columns))
+    )
+    return max(1, int(max(BATCH_BYTES, _COLUMN_BYTES * group.num_columns) * group.num_rows // max(size, 1)))
 
 
 def parquet_bytes(frame: Frame) -> bytes:

@@ -1,11 +1,12 @@
 """The files of a table, of any kind, as flat columns."""
 
-import itertools
+import functools
 import re
-from collections.abc import Collection, Iterable, Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Collection, Iterable, Sequence
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from hftune.core.arrays import Bools, Ints, offsets
 from hftune.core.errors import InputError, listed, quoted
@@ -13,10 +14,14 @@ from hftune.formats.files import Input
 from hftune.formats.reading import Reading
 from hftune.formats.tables import names
 from hftune.formats.tables.base import TableFormat
-from hftune.formats.tables.cells import Cells, Columns, as_cells, holds, labels
+from hftune.formats.tables.cells import Columns, holds, labels
+from hftune.formats.tables.column import Column
 from hftune.formats.tables.flattening import Content, Flattener
+from hftune.formats.tables.members import Members
+from hftune.formats.tables.spool import Spool
 from hftune.formats.values import as_number
 
+BLOCK = 1 << 18  # cells, of which a text counts as several
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
@@ -24,37 +29,29 @@ class FaultyRow(InputError):
     """An error in one row of a file that is clearly a table."""
 
 
-class Member(NamedTuple):
-    """A member of an object of features, in the candidates that have it."""
+class _Columns(dict[str, Column]):
+    """Columns that grow a batch at a time, with NaN where a batch lacks a field."""
 
-    group: str
-    name: str
-    candidates: Ints
-    cells: Cells
+    def __init__(self, spool: Spool) -> None:
+        self.sizes, self._spool = list[int](), spool
 
+    def append(self, batch: Columns, size: int) -> None:
+        for name in (name for name in batch if name not in self):
+            self[name] = Column()
+            for earlier in self.sizes:
+                self[name].append(np.broadcast_to(np.nan, earlier))
+        for name, column in self.items():
+            if name in batch:
+                column.append(batch[name], self._spool)
+            else:
+                column.append(np.broadcast_to(np.nan, size))
+        self.sizes.append(size)
 
-class _Members:
-    """Collects the members of objects of features. They may have millions of names, too many for a column each."""
-
-    def __init__(self) -> None:
-        self._numbers: dict[tuple[str, str], int] = {}
-        self._entries: list[tuple[Ints, Ints, Cells]] = []  # their candidates, their names' numbers, and their values
-
-    def add(self, group: str, cells: Cells, first_candidate: int) -> None:
-        objects = [cell if isinstance(cell, dict) else {} for cell in cells]
-        keys = list(itertools.chain.from_iterable(objects))
-        numbers = {key: self._numbers.setdefault((group, str(key)), len(self._numbers)) for key in dict.fromkeys(keys)}
-        values = as_cells(list(itertools.chain.from_iterable(map(dict.values, objects))), is_text=False)
-        owners = np.repeat(first_candidate + np.arange(len(objects)), list(map(len, objects)))
-        self._entries.append((owners, np.fromiter(map(numbers.__getitem__, keys), np.int64, len(keys)), values))
-
-    def by_name(self) -> list[Member]:
-        if not self._numbers:
-            return []
-        owners, numbers, values = map(np.concatenate, zip(*self._entries, strict=True))
-        order = np.argsort(numbers.astype(np.min_scalar_type(len(self._numbers))), kind="stable")
-        spans = np.split(order, offsets(np.bincount(numbers))[1:-1])
-        return [Member(*key, owners[at], values[at]) for key, at in zip(self._numbers, spans, strict=True)]
+    def copy(self) -> "_Columns":
+        other = _Columns(self._spool)
+        other.update({name: column.copy() for name, column in self.items()})
+        other.sizes += self.sizes
+        return other
 
 
 class Table:
@@ -66,18 +63,39 @@ class Table:
     def __init__(
         self, form: TableFormat, files: Iterable[Input], content: Content, reading: Reading, asked: Collection[str] = ()
     ) -> None:
-        self.form, self.sources = form, list[str]()
-        flattener, members = Flattener(content, reading, asked), _Members()
-        places, outer, inner = zip(*self._parts(files, reading, flattener, members), strict=True)
-        self.file, self.line, self.index, sizes = np.hstack(places)  # by row
+        self.form, self.sources, self.spool = form, list[str](), Spool()
+        self.members = Members(self.spool)
+        self.list_name: str | None = None
+        self.outer = self.inner = _Columns(self.spool)
+        self.blocks = [[0]]  # groups of batches of about `BLOCK` cells, as the offsets of their candidates
+        self._places, self._cells_in_block = _Columns(self.spool), 0
+        self._read(files, reading, Flattener(content, reading, asked))
+        self.file, self.line = self._by_row("file", np.int32), self._by_row("line", np.int64)
         if not len(self.line):
             raise self.fault("--where leaves no rows; check its values")
-        self.list_name, self.has_list, sizes = flattener.list_name, sizes >= 0, np.maximum(sizes, 0)
-        self.row = np.repeat(np.arange(len(sizes)), sizes)  # by candidate
-        self.item = np.arange(len(self.row)) - offsets(sizes)[self.row]
-        self.outer = _joined(outer, [one.shape[1] for one in places])
-        self.inner = _joined(inner, [np.maximum(one[3], 0).sum() for one in places]) if self.list_name else self.outer
-        self.members = members.by_name()
+        sizes = self._by_row("size", np.int32)
+        self.has_list, self._sizes = sizes >= 0, np.maximum(sizes, 0)
+        self.row = np.repeat(np.arange(len(sizes)), self._sizes)  # by candidate
+
+    @functools.cached_property
+    def index(self) -> Ints:
+        """Each row's position among all, including those that --where left out."""
+        return self._by_row("index", np.int64)
+
+    @functools.cached_property
+    def item(self) -> Ints:
+        """Each candidate's position in its row's list."""
+        return np.arange(len(self.row)) - offsets(self._sizes)[self.row]
+
+    def join_blocks(self) -> None:
+        self.blocks = [[0, *(offset for block in self.blocks for offset in block[1:])]]
+
+    def repeated(self, name: str) -> Column:
+        """A column of the rows, with each cell repeated for each of the row's candidates."""
+        column = Column()
+        for at, cells in self.outer[name].batches():
+            column.append(np.repeat(cells, self._sizes[at]), self.spool)
+        return column
 
     def place(self, row: int) -> tuple[str, int]:
         return self.sources[self.file[row]], int(self.line[row])
@@ -106,37 +124,52 @@ class Table:
 
     def check_unicode(self, texts: Sequence[str], rows: Sequence[int] | Ints) -> None:
         """Raise an error if a text has half of a surrogate pair, which JSON can write and UTF-8 can't."""
-        for at, text in enumerate(texts):
+        for at, text in enumerate(() if all(map(str.isascii, texts)) else texts):
             if not text.isascii() and _SURROGATE.search(text):
                 raise self.error(rows[at], "a text holds half of a surrogate pair; remove or complete it")
 
-    def _parts(
-        self, files: Iterable[Input], reading: Reading, flattener: Flattener, members: _Members
-    ) -> Iterator[tuple[Ints, Columns, Columns]]:
-        """For each batch: every row's file, line, index and number of candidates, and the outer and inner columns."""
-        rows = candidates = 0
+    def _read(self, files: Iterable[Input], reading: Reading, flattener: Flattener) -> None:
+        rows = 0
         for file in files:
             self.sources.append(file.name)
             before = rows
             for lines, columns in self.form.batches(file, flattener.is_text):
-                index, rows, outer = (
-                    np.arange(rows, rows + len(lines)),
-                    rows + len(lines),
-                    flattener.with_paths(columns),
-                )
+                index, outer = np.arange(rows, rows + len(lines)), flattener.with_paths(columns)
+                rows += len(lines)
                 if not (kept := _wanted_rows(outer, len(lines), reading)).all():
                     lines, index, outer = lines[kept], index[kept], {name: cells[kept] for name, cells in outer.items()}
                 sizes, inner = flattener.flatten(outer, lines, file.name)
-                for name, cells in inner.items():
-                    is_named = names.matching([name], names.GROUP) or names.find(name, reading.field.features)
-                    if is_named and holds(cells, dict):
-                        members.add(name, cells, candidates)
-                candidates += int(np.maximum(sizes, 0).sum())
-                places = np.array([np.full(len(lines), len(self.sources) - 1), lines, index, sizes])
-                kept_inner = flattener.pruned(inner, are_candidates=True)
-                yield places, dict(kept_inner) if inner is outer else flattener.pruned(outer, False), kept_inner
+                if flattener.list_name and not self.list_name:
+                    self.list_name, self.inner = flattener.list_name, self.outer.copy()
+                if self.list_name:
+                    self.outer.append(flattener.pruned(outer, are_candidates=False), len(lines))
+                self._add_candidates(inner, int(np.maximum(sizes, 0).sum()), reading, flattener)
+                number = np.full(len(lines), len(self.sources) - 1)
+                self._places.append({"file": number, "line": lines, "index": index, "size": sizes}, len(lines))
             if rows == before:
                 raise InputError(file.name, "there are no candidates or texts; check the program that wrote them")
+
+    def _add_candidates(self, columns: Columns, count: int, reading: Reading, flattener: Flattener) -> None:
+        first, size = self.blocks[-1][-1], count * len(columns)
+        for name, cells in columns.items():
+            if cells.dtype == object and count:
+                size += count * len(cells[0]) // 8 if isinstance(cells[0], str | list) else 0
+                is_named = names.matching([name], names.GROUP) or names.find(name, reading.field.features)
+                if is_named and holds(cells, dict):
+                    size += self.members.add(name, cells, first)
+        self.inner.append(flattener.pruned(columns, are_candidates=True), count)
+        if count:
+            if self._cells_in_block > BLOCK:
+                self.blocks.append([first])
+                self._cells_in_block = 0
+            self.blocks[-1].append(first + count)
+            self._cells_in_block += size
+
+    def _by_row(self, name: str, dtype: type[np.integer[Any]]) -> NDArray[Any]:
+        found = np.empty(len(self._places[name]), dtype)
+        for at, cells in self._places[name].batches():
+            found[at] = cells
+        return found
 
 
 def _wanted_rows(columns: Columns, count: int, reading: Reading) -> Bools:
@@ -144,16 +177,7 @@ def _wanted_rows(columns: Columns, count: int, reading: Reading) -> Bools:
     for name, wanted in reading.where.items():
         if found := names.find(name, columns):
             reading.applied.add(f"where.{name}")
-            texts, number = labels(columns[found]), as_number(wanted)
+            texts, number = labels(columns[found].tolist()), as_number(wanted)
             alike = {text for text in set(texts) if text.casefold() == wanted.casefold() or as_number(text) == number}
             kept &= [text in alike for text in texts]
     return kept
-
-
-def _joined(parts: Sequence[Columns], counts: Sequence[int]) -> Columns:
-    """Concatenate the parts' columns, with NaN where a part lacks a field."""
-    joined = {}
-    for name in dict.fromkeys(itertools.chain.from_iterable(parts)):
-        pieces = [part.pop(name) if name in part else np.full(n, np.nan) for part, n in zip(parts, counts, strict=True)]
-        joined[name] = pieces[0] if len(pieces) == 1 else np.concatenate(pieces)
-    return joined

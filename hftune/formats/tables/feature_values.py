@@ -1,0 +1,57 @@
+"""The values of a table's features, stored by feature and read back as rows, a block at a time."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from hftune.core.arrays import Floats, Ints, offsets
+from hftune.formats.tables.table import Table
+from hftune.spaces.sparse import SparseRows
+
+
+class _Stored(NamedTuple):
+    """A feature's values in one block."""
+
+    position: int
+    candidates: Callable[[], Ints] | None  # those that have it, or None if all do
+    values: Callable[[], Floats]
+
+
+class FeatureValues:
+    def __init__(self, table: Table) -> None:
+        self._table, self._bounds = table, np.array([*(block[0] for block in table.blocks), len(table.row)])
+        self._stored: list[list[_Stored]] = [[] for _ in table.blocks]
+        self.member_positions = np.full(len(table.members.names), -1, np.int32)  # of those to take as they are
+
+    def add(self, position: int, candidates: Ints | None, values: Floats) -> None:
+        """Store a matrix with a row for each of these candidates, or for all. Positions must ascend."""
+        put = self._table.spool.put_array
+        first = self._bounds if candidates is None else np.searchsorted(candidates, self._bounds)
+        for block in np.flatnonzero(np.diff(first)).tolist():
+            at = slice(first[block], first[block + 1])
+            own = None if candidates is None else put(candidates[at])
+            self._stored[block].append(_Stored(position, own, put(values[at])))
+
+    def rows(self, block: int) -> SparseRows:
+        start, *_, stop = batches = self._table.blocks[block]
+        positions, columns, entries = list[int](), [np.empty((0, stop - start))], []
+        for position, candidates, read in self._stored[block]:
+            own = range(position, position + (values := read()).shape[1])
+            if candidates:
+                entries.append((candidates().repeat(len(own)), np.tile(own, len(values)), values.ravel()))
+            else:
+                positions += own
+                columns.append(values.T)
+        for first in batches[:-1]:
+            for members in self._table.members.of_batch(first):
+                owners, numbers, cells = members.only(self.member_positions[members.numbers] >= 0)
+                entries.append((owners, self.member_positions[numbers], cells.astype(np.float64, copy=False)))
+        ids, values = np.tile(np.array(positions, np.int32), stop - start), np.concatenate(columns).T.ravel()
+        if not entries:
+            return SparseRows(len(positions) * np.arange(stop - start + 1), ids, values)
+        entries.append((np.arange(start, stop).repeat(len(positions)), ids, values))
+        owners, ids, values = map(np.concatenate, zip(*entries, strict=True))
+        order = np.argsort((owners << 32) + ids, kind="stable")
+        lengths = np.bincount(owners - start, minlength=stop - start)
+        return SparseRows(offsets(lengths), ids[order].astype(np.int32, copy=False), values[order])
