@@ -132,11 +132,16 @@ class Table:
         rows = 0
         for file in files:
             self.sources.append(file.name)
-            before = rows
+            before, present = rows, set[str]()
             for lines, columns in self.form.batches(file, flattener.is_text):
                 index, outer = np.arange(rows, rows + len(lines)), flattener.with_paths(columns)
+                for name in (name for name in reading.where if name not in present and names.find(name, outer)):
+                    if rows > before and reading.where[name]:
+                        message = f"the first rows have no {name}, and later ones do; give it to every row, for --where"
+                        raise FaultyRow(file.name, message, int(lines[0]))
+                    present.add(name)
                 rows += len(lines)
-                if not (kept := _wanted_rows(outer, len(lines), reading)).all():
+                if not (kept := _wanted_rows(outer, len(lines), reading, present)).all():
                     lines, index, outer = lines[kept], index[kept], {name: cells[kept] for name, cells in outer.items()}
                 sizes, inner = flattener.flatten(outer, lines, file.name)
                 if flattener.list_name and not self.list_name:
@@ -172,12 +177,15 @@ class Table:
         return found
 
 
-def _wanted_rows(columns: Columns, count: int, reading: Reading) -> Bools:
+def _wanted_rows(columns: Columns, count: int, reading: Reading, present: Collection[str]) -> Bools:
+    """Which rows --where keeps. The file has the fields that are `present`, though this batch may lack them."""
     kept = np.ones(count, np.bool_)
     for name, wanted in reading.where.items():
         if found := names.find(name, columns):
             reading.applied.add(f"where.{name}")
             texts, number = labels(columns[found].tolist()), as_number(wanted)
             alike = {text for text in set(texts) if text.casefold() == wanted.casefold() or as_number(text) == number}
-            kept &= [text in alike for text in texts]
+            kept &= np.array([text in alike for text in texts], np.bool_)
+        elif name in present:
+            kept &= not wanted
     return kept
