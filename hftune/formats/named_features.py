@@ -5,7 +5,7 @@ from itertools import chain, repeat
 
 import numpy as np
 
-from hftune.core.arrays import Ints, offsets
+from hftune.core.arrays import Floats, Ids, Ints, offsets
 from hftune.spaces.sparse import SparseRows
 
 Features = Mapping[str, float | list[float]]
@@ -31,6 +31,10 @@ def feature_rows(features: Sequence[Features], index: Mapping[str, int], first: 
     values = np.fromiter(chain.from_iterable(groups), np.float64)
     columns = np.arange(len(values)) + np.repeat(first[known] - offsets(widths)[:-1], widths)
     rows, kept = np.repeat(owners, widths), np.flatnonzero(np.repeat(known >= 0, widths))
-    order = kept[np.argsort(rows[kept] * first[-1] + columns[kept], kind="stable")]
-    lengths = np.bincount(rows[kept], minlength=len(features))
-    return SparseRows(offsets(lengths), columns[order].astype(np.int32), values[order])
+    return sorted_rows(rows[kept], columns[kept].astype(np.int32), values[kept], len(features))
+
+
+def sorted_rows(rows: Ints, ids: Ids, values: Floats, count: int) -> SparseRows:
+    """`count` sparse rows, from entries in any order."""
+    order = np.argsort((rows << 32) + ids, kind="stable")
+    return SparseRows(offsets(np.bincount(rows, minlength=count)), ids[order], values[order])

@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hftune.core.arrays import Floats, Ints, offsets
+from hftune.core.arrays import Floats, Ints
+from hftune.formats.named_features import sorted_rows
 from hftune.formats.tables.table import Table
 from hftune.spaces.sparse import SparseRows
 
@@ -52,6 +53,4 @@ class FeatureValues:
             return SparseRows(len(positions) * np.arange(stop - start + 1), ids, values)
         entries.append((np.arange(start, stop).repeat(len(positions)), ids, values))
         owners, ids, values = map(np.concatenate, zip(*entries, strict=True))
-        order = np.argsort((owners << 32) + ids, kind="stable")
-        lengths = np.bincount(owners - start, minlength=stop - start)
-        return SparseRows(offsets(lengths), ids[order].astype(np.int32, copy=False), values[order])
+        return sorted_rows(owners - start, ids.astype(np.int32, copy=False), values, stop - start)

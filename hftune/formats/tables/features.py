@@ -66,7 +66,7 @@ def _add_field(
 ) -> bool:
     """Add the field to `known` and `found` if it is a feature, and return whether it is."""
     values = field.cells.numbers(is_asked or not table.form.is_typed, table.form.decimal_mark)
-    count, candidates, is_gap = len(table.row), field.candidates, np.isnan(values).any(axis=1)
+    count, candidates, is_gap = len(table.row), field.candidates, np.asarray(np.isnan(values).any(axis=1))
     if field.is_sparse and 2 * len(values) > count and ((values < 0) | (values % 1 > 0)).any():
         field = field._replace(is_sparse=False)  # most candidates have it, and it isn't a count
     known.is_complete &= not field.is_sparse or len(values) == count

@@ -82,8 +82,9 @@ def _as_objects(rows: _Rows) -> _Rows:
 def _batched(found: Iterator[_Rows]) -> Iterator[_Rows]:
     batch, size, least = _Rows([], [], []), 0, 0
     for rows in found:
-        for column, more in zip(batch, rows, strict=True):
-            column.extend(more)
+        batch.lines.extend(rows.lines)
+        batch.values.extend(rows.values)
+        batch.texts.extend(rows.texts)
         least = least or max(BATCH, _FIELD_CHARACTERS * _width(rows.values[0]))
         if (size := size + sum(map(len, rows.texts))) > least:
             yield batch

@@ -1,15 +1,17 @@
 """The members of objects of features. They may have millions of names, too many for a column each."""
 
 import itertools
+from array import array
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from types import NoneType
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from hftune.core.arrays import Bools, Ids, Ints, offsets
-from hftune.formats.tables.cells import Cells, as_cells
+from hftune.core.strings import Vocabulary
+from hftune.formats.tables.cells import Cells, as_cells, as_strings
 from hftune.formats.tables.column import Column
 from hftune.formats.tables.spool import Spool
 from hftune.spaces.lists.nbest import MAX_VALUE
@@ -25,7 +27,7 @@ class Entries(NamedTuple):
     cells: Cells
 
     def only(self, kept: Bools) -> "Entries":
-        return self if kept.all() else Entries(*(part[kept] for part in self))
+        return self if kept.all() else Entries(self.candidates[kept], self.numbers[kept], self.cells[kept])
 
 
 class Summary(NamedTuple):
@@ -37,36 +39,23 @@ class Summary(NamedTuple):
     has_fraction: Bools
 
 
-class _Numbers(dict[object, int]):
-    """Numbers the keys of a group as they are looked up, and adds the new ones to `names`."""
-
-    def __init__(self, group: str, names: list[tuple[str, str]]) -> None:
-        self._group, self._names = group, names
-
-    def __missing__(self, key: object) -> int:
-        if type(key) is not str:
-            return self[str(key)]
-        self[key] = number = len(self._names)
-        self._names.append((self._group, key))
-        return number
-
-
 class Members:
     def __init__(self, spool: Spool) -> None:
         self.names: list[tuple[str, str]] = []  # each group and member, as they first appear
-        self._spool, self._numbers = spool, dict[str, _Numbers]()
+        self._spool = spool
+        self._groups: dict[str, tuple[Vocabulary, array[int]]] = {}  # their keys, and the places of those in `names`
         self._batches = defaultdict[int, list[Callable[[], Entries]]](list)  # by their first candidate
 
     def add(self, group: str, cells: Cells, first_candidate: int) -> int:
         """Add the objects of a batch, and return the number of their members."""
         objects = [cell if isinstance(cell, dict) else {} for cell in cells.tolist()]
-        number = self._numbers.setdefault(group, _Numbers(group, self.names)).__getitem__
         candidates = np.repeat(first_candidate + np.arange(len(objects)), list(map(len, objects)))
-        numbers = np.fromiter(map(number, itertools.chain.from_iterable(objects)), np.int32, len(candidates))
+        numbers = self._numbers(group, list(itertools.chain.from_iterable(objects)))
         values = list(itertools.chain.from_iterable(map(dict.values, objects)))
         entries = Entries(candidates, numbers, as_cells(values, is_text=False))
         if entries.cells.dtype == object:  # a few lists shouldn't make objects of all the numbers
             is_number = np.fromiter(map(_NUMBERS.__contains__, map(type, values)), np.bool_, len(values))
+            is_number = ~np.isin(numbers, numbers[~is_number])
             self._store(entries.only(~is_number), first_candidate)
             entries = entries.only(is_number)
             entries = entries._replace(cells=as_cells(entries.cells.tolist(), is_text=False))
@@ -102,9 +91,22 @@ class Members:
     def of_batch(self, first_candidate: int) -> Iterator[Entries]:
         return (read() for read in self._batches.get(first_candidate, ()))
 
+    def _numbers(self, group: str, keys: list[Any]) -> Ids:
+        try:
+            strings = as_strings(keys)
+        except TypeError:  # Arrow's maps may have numbers for keys
+            strings = as_strings(keys := list(map(str, keys)))
+        vocabulary, numbers = self._groups.setdefault(group, (Vocabulary(), array("i")))
+        own = vocabulary.intern(strings)
+        new = np.flatnonzero(own >= len(numbers))
+        for at in new[np.unique(own[new], return_index=True)[1]].tolist():
+            numbers.append(len(self.names))
+            self.names.append((group, keys[at]))
+        return np.frombuffer(numbers, np.int32)[own]
+
     def _entries(self) -> Iterator[Entries]:
         return itertools.chain.from_iterable(map(self.of_batch, self._batches))
 
     def _store(self, entries: Entries, first_candidate: int) -> None:
-        parts = list(map(self._spool.put_array, entries))
+        parts = [self._spool.put_array(np.asarray(part)) for part in entries]
         self._batches[first_candidate].append(lambda: Entries(*(read() for read in parts)))

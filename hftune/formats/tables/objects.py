@@ -5,6 +5,8 @@ import re
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import numpy as np
+
 from hftune.core.errors import InputError
 from hftune.formats.tables.base import Row
 from hftune.formats.tables.cells import Columns, as_cells
@@ -20,7 +22,20 @@ def columns_of(objects: Sequence[Row], is_text: Callable[[str], bool], path: str
     cells: list[Any] = []
     for one in objects:
         cells += one.values() if len(layouts) == 1 else map(one.get, names)
-    return {name: as_cells(cells[i :: len(names)], is_text(name)) for i, name in enumerate(names)}
+    columns, width = dict.fromkeys(names, np.empty(0)), len(names)
+    others = {
+        name for name, cell in zip(names, cells, strict=False) if is_text(name) or isinstance(cell, str | list | dict)
+    }
+    for i, name in enumerate(names):
+        if name in others:
+            columns[name] = as_cells(cells[i::width], is_text(name))
+            cells[i::width] = [0.0] * len(objects)
+    # The likely numbers are converted together, in the order in which they lie in memory.
+    matrix = as_cells(cells, is_text=False).reshape(len(objects), width).T.copy()
+    for name, own in zip(names, matrix, strict=True):
+        if name not in others:
+            columns[name] = as_cells(own.tolist(), is_text=False) if own.dtype == object else own
+    return columns
 
 
 def steps(path: str) -> list[str]:
