@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Iterable, Sequence
 
 from hftune.core.errors import quoted
 from hftune.spaces.features import FeatureNames, Gap
@@ -79,3 +80,14 @@ def parse_value(value: object, name: str, path: str, line: int, names: FeatureNa
     if math.isnan(number := as_number(value)):
         names.add_gap(name, gap(value, name, path, line))
     return number
+
+
+def parse_values(texts: Sequence[str], of: Iterable[str], path: str, line: int, names: FeatureNames) -> list[float]:
+    """`parse_value` for several texts of one line. `of` has the name of each."""
+    try:
+        numbers = list(map(float, texts))
+        if math.hypot(*numbers) < MAX_VALUE and "_" not in "".join(texts):
+            return numbers
+    except ValueError:
+        pass
+    return [parse_value(text, name, path, line, names) for text, name in zip(texts, of, strict=False)]

@@ -1,5 +1,6 @@
 """The features.dat and scores.dat of Moses' extractor, read as n-best lists whose texts are BLEU's statistics."""
 
+import functools
 import itertools
 import re
 from collections.abc import Iterator, Sequence
@@ -10,6 +11,7 @@ from hftune.formats.files import Chunk, FilePath, display, numbered_lines, read_
 from hftune.formats.lists.nbest.reader import read_blocks
 from hftune.spaces.lists.nbest import NBest
 
+CHUNK_ROWS = 4096
 _HEADER = re.compile(r"(FEATURES|SCORES)_TXT_BEGIN_0\s+([0-9]{1,9})\s+([0-9]{1,9})\s+([0-9]{1,9})\s*(.*)")
 _STATISTICS = re.compile(r"(?:[0-9]{1,9}\s+){8}[0-9]{1,9}(?:\.[0-9]+)?")
 
@@ -32,6 +34,7 @@ def read_extracted(features: Sequence[str], scores: Sequence[str]) -> Iterator[N
 
 def _as_list(features: str, scores: str) -> Iterator[Chunk]:
     """Rewrite the two files as an n-best list. Each row keeps its line number, for error messages."""
+    lines, first, last = list[str](), 1, 1
     for block, measured in itertools.zip_longest(_blocks(features, "FEATURES"), _blocks(scores, "SCORES")):
         if not block or not measured or (block.sentence, len(block.rows)) != (measured.sentence, len(measured.rows)):
             message = f"the sentences and their rows differ from those of {features}; pair files of the same run"
@@ -42,7 +45,10 @@ def _as_list(features: str, scores: str) -> Iterator[Chunk]:
         if len(block.names) != block.width:
             message = f"the header has {counted(len(block.names), 'name')} for {block.width} features; name each"
             raise InputError(features, message, block.line)
-        template, lines, last = _template(block.names), [], block.line
+        template = _template(tuple(block.names))
+        if len(lines) >= CHUNK_ROWS:
+            yield Chunk(("".join(lines) + "\n").encode(), first)
+            lines, first = [], last
         for (number, row), (stats_number, stats) in zip(block.rows, measured.rows, strict=True):
             if not _STATISTICS.fullmatch(stats):
                 raise InputError(scores, f"{quoted(stats)} is not BLEU's 9 counts; extract it again", stats_number)
@@ -52,10 +58,11 @@ def _as_list(features: str, scores: str) -> Iterator[Chunk]:
             named = template % (*values, "")[: block.width + 1]
             lines.append("\n" * (number - last) + f"{block.sentence} ||| {' '.join(stats.split())} ||| {named}")
             last = number
-        yield Chunk(("".join(lines) + "\n").encode(), block.line)
+    yield Chunk(("".join(lines) + "\n").encode(), first)
 
 
-def _template(names: Sequence[str]) -> str:
+@functools.lru_cache(1)
+def _template(names: tuple[str, ...]) -> str:
     """`TM_0 TM_1` becomes `TM= %s %s`, with room for the sparse features at the end."""
     groups = itertools.groupby(re.sub(r"_[0-9]+$", "", name) for name in names)
     return "".join(f"{name.replace('%', '%%')}= " + "%s " * len(list(members)) for name, members in groups) + "%s"

@@ -9,7 +9,7 @@ from hftune.core.errors import InputError, counted
 from hftune.formats.files import Input, split_lines
 from hftune.formats.lists.records import Record, RecordFormat
 from hftune.formats.reading import Reading
-from hftune.formats.values import looks_like_number, parse_value
+from hftune.formats.values import looks_like_number, parse_values
 
 
 class Flat(RecordFormat):
@@ -36,10 +36,10 @@ class Flat(RecordFormat):
         if _most(mark in text for text, *_ in rows if text.strip()) and self.reading.format != "lines":
             remedy = "give a table its header and an n-best list no --per-sentence, or say --format lines"
             raise InputError(file.name, f"the lines have more cells than a text and its scores; {remedy}", 1)
+        names = [f"F{j}" for j in range(len(rows[0]) - 1 if rows else 0)]
         for n, i in enumerate(kept):
             text, *scores = rows[i]
-            cells = ((f"F{j}", cell) for j, cell in enumerate(scores))
-            features = {name: parse_value(cell, name, file.name, i + 1, self.names) for name, cell in cells}
+            features = dict(zip(names, parse_values(scores, names, file.name, i + 1, self.names), strict=True))
             yield Record(i + 1, n // k, text.strip(), features, lines[i])
 
 

@@ -8,13 +8,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hftune.core.arrays import offsets
 from hftune.core.errors import InputError
-from hftune.core.strings import Strings
 from hftune.formats.files import Input
 from hftune.formats.lists.base import Block, Format, Request
-from hftune.formats.named_features import feature_rows
+from hftune.formats.named_features import sorted_rows
+from hftune.formats.tables.cells import as_strings
 from hftune.spaces.lists.nbest import MAX_SENTENCES, NBest
+from hftune.spaces.sparse import SparseRows
 
 _BATCH = 4096
 
@@ -44,7 +44,7 @@ class RecordFormat(Format):
 
     def _block(self, path: str, records: list[Record], index: dict[str, int]) -> Block:
         if isinstance(records[0].id, str):
-            sentence = self.ids.number(Strings.of(str(one.id) for one in records), path)
+            sentence = self.ids.number(as_strings([str(one.id) for one in records]), path)
         else:
             if far := next((one for one in records if not 0 <= int(one.id) < MAX_SENTENCES), None):
                 raise InputError(path, f"sentences count from 0 up to {MAX_SENTENCES:,}; split the lists", far.line)
@@ -53,12 +53,19 @@ class RecordFormat(Format):
             if record.references and self.references.setdefault(s, record.references) != record.references:
                 message = f"id {record.id} had another reference before; give each sentence an id of its own"
                 raise InputError(path, message, record.line)
-        counts, is_first = Counter(name for one in records for name in one.features), not index
+        texts, features = as_strings([one.text for one in records]), self._features(records, index)
+        return Block(NBest(self.source, self.names, sentence, texts, features), lambda row, total: records[row].raw)
+
+    def _features(self, records: list[Record], index: dict[str, int]) -> SparseRows:
+        """The records' features. Their new names are added to `index` and `names`."""
+        every, is_first = [one.features for one in records], not index
+        counts = Counter(names := list(itertools.chain.from_iterable(every)))
         for name in (name for name in counts if name not in index):
             index[name] = len(index)
             self.names.add(name, 1)
         everywhere = {name for name, count in counts.items() if count == len(records)}
-        self.names.universal = everywhere if is_first else self.names.universal - (index.keys() - everywhere)
-        features = feature_rows([one.features for one in records], index, offsets(np.ones(len(index), np.int64)))
-        nbest = NBest(self.source, self.names, sentence, Strings.of(one.text for one in records), features)
-        return Block(nbest, lambda row, total: records[row].raw)
+        kept = {name for name in self.names.universal if name in everywhere or name not in index}
+        self.names.universal = everywhere if is_first else kept
+        ids = np.fromiter(map(index.__getitem__, names), np.int32, len(names))
+        values = np.fromiter(itertools.chain.from_iterable(map(dict.values, every)), np.float64, len(names))
+        return sorted_rows(np.repeat(np.arange(len(every)), list(map(len, every))), ids, values, len(every))

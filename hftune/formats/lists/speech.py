@@ -5,6 +5,7 @@ ESPnet:  1best_recog/text, 1best_recog/score, 2best_recog/text, ... with keys `u
 """
 
 import contextlib
+import itertools
 import os
 import re
 from abc import abstractmethod
@@ -69,18 +70,18 @@ class Folder(RecordFormat):
             self._scores = scores
         if texts and (odd := {*scores} ^ {*(self._scores or ())}):
             raise InputError(folder, f"only some of the folders have scores in `{min(odd)}`; give all the same tables")
+        text_name, feature_names = _stem(text_file), {name: "_".join(name.split()) for name in scores}
         for key, (line, text) in texts.items():
             utterance, _, rank = key.rpartition("-") if has_ranks else (key, "", "1")
             if not utterance or not rank.isdecimal():
                 raise InputError(text_file, f"{quoted(key)} has no rank; write keys as `utterance-1`", line)
-            features, values = {}, {_stem(text_file): text}
+            features, values = {}, {text_name: text}
             for name, (file, table) in tables.items():
-                if name in scores:
-                    feature, (at, value) = "_".join(name.split()), table.get(key, (line, None))
-                    path = file if key in table else str(text_file)
-                    features[feature] = parse_value(value, feature, path, at, self.names)
-                if key in table:
-                    values[name] = table[key][1]
+                if found := table.get(key):
+                    values[name] = found[1]
+                if (feature := feature_names.get(name)) is not None:
+                    at, value = found or (line, None)
+                    features[feature] = parse_value(value, feature, file if found else str(text_file), at, self.names)
             if symbols:
                 text = " ".join(symbols.word(one, str(text_file), line) for one in text.split() if one != "0")
             yield Record(line, utterance, text, features, _Raw(utterance, values))
@@ -158,4 +159,5 @@ def _read(file: Path) -> _Table:
 
 
 def _is_numeric(table: _Table) -> bool:
-    return 2 * sum(looks_like_number(value) for _, value in table.values()) >= len(table)
+    half, numbers = (len(table) + 1) // 2, (value for _, value in table.values() if looks_like_number(value))
+    return len(list(itertools.islice(numbers, half))) == half

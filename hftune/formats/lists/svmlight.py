@@ -1,5 +1,6 @@
 """The ranking files of SVMlight and LETOR: `label qid:7 1:0.5 2:0.3 # comment`."""
 
+import itertools
 import re
 from collections.abc import Iterable, Iterator
 
@@ -8,9 +9,10 @@ from hftune.formats.files import Input, numbered_lines
 from hftune.formats.lists.base import Block, Request
 from hftune.formats.lists.records import Record, RecordFormat
 from hftune.formats.reading import Reading
-from hftune.formats.values import parse_value
+from hftune.formats.values import parse_values
 
 _BEGINNING = re.compile(r"(?i)(#.*\n\s*)*+[-+0-9.e]+[ \t]+(qid:|[0-9]+:[-+.0-9e]+(?!\S))")
+_QUERY = re.compile(r"(?i)qid:.")
 _LABEL = "label"
 
 
@@ -36,12 +38,21 @@ class SvmLight(RecordFormat):
             if not data.strip():
                 continue
             label, *pairs = data.split()
-            if not pairs or not re.fullmatch(r"(?i)qid:.+", pairs[0]):
+            if not pairs or not _QUERY.match(pairs[0]):
                 raise InputError(path, f"{quoted(text)} has no query; write `label qid:7 1:0.5 2:0.3`", line)
-            features = {_LABEL: parse_value(label, _LABEL, path, line, self.names)}
-            for name, colon, value in (pair.rpartition(":") for pair in pairs[1:]):
-                if not name or name in features:
-                    found = f"feature {name} occurs twice" if name else f"{quoted(colon + value)} is not a feature"
-                    raise InputError(path, f"{found}; write `number:value` once for each", line)
-                features[name] = parse_value(value, name, path, line, self.names)
+            parts = map(str.rpartition, pairs[1:], itertools.repeat(":"))
+            names, _, values = zip((_LABEL, "", label), *parts, strict=True)
+            features = dict(zip(names, parse_values(values, names, path, line, self.names), strict=True))
+            if "" in features or len(features) < len(names):
+                raise InputError(path, f"{_fault(pairs[1:])}; write `number:value` once for each", line)
             yield Record(line, pairs[0][4:], comment.strip() or text, features, text)
+
+
+def _fault(pairs: list[str]) -> str:
+    """Describe the first pair that has no name, or one that came before."""
+    seen = {"", _LABEL}
+    for pair in pairs:
+        if (name := pair.rpartition(":")[0]) in seen:
+            break
+        seen.add(name)
+    return f"feature {name} occurs twice" if name else f"{quoted(pair)} is not a feature"
