@@ -34,6 +34,7 @@ def split(monkeypatch):
     monkeypatch.setattr(json_rows, "_FIELD_CHARACTERS", 1)
     monkeypatch.setattr(parquet, "BATCH_BYTES", 200)
     monkeypatch.setattr(parquet, "_COLUMN_BYTES", 1)
+    monkeypatch.setattr(parquet, "OPEN_COLUMNS", 2)
     monkeypatch.setattr(table, "BLOCK", 9)
     monkeypatch.setattr(spool, "IN_MEMORY", 300)
 

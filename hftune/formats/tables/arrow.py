@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from hftune.core.arrays import Ints
 from hftune.formats.tables.cells import Cells, Columns, as_cells
+from hftune.formats.tables.spool import Spool
 
 _NO_FRACTION = re.compile(r"\.0+(?![0-9])")
 
@@ -58,6 +59,14 @@ def arrow_cells(column: pa.ChunkedArray, is_text: bool) -> Cells:
 def arrow_columns(table: pa.Table, is_text: Callable[[str], bool]) -> Columns:
     named = zip(table.column_names, table.columns, strict=True)
     return {name: arrow_cells(column, is_text(name)) for name, column in named}
+
+
+def put_table(spool: Spool, table: pa.Table) -> Callable[[], pa.Table]:
+    """Store a table, and return a function that reads it back."""
+    with pa.ipc.new_stream(out := pa.BufferOutputStream(), table.schema) as writer:
+        writer.write_table(table)
+    read = spool.put(out.getvalue())
+    return lambda: pa.ipc.open_stream(read()).read_all()
 
 
 def take(table: pa.Table, rows: Sequence[int] | Ints) -> pa.Table:

@@ -21,7 +21,7 @@ from hftune.core.threads import map_ahead
 from hftune.formats.files import Input
 from hftune.formats.reading import Fields
 from hftune.formats.tables import names
-from hftune.formats.tables.arrow import arrow_cells, take
+from hftune.formats.tables.arrow import arrow_cells, put_table, take
 from hftune.formats.tables.base import Batch, Row, TableFormat
 from hftune.formats.tables.cells import Columns, as_cells
 from hftune.formats.tables.delimited_parts import Part, Parts
@@ -29,6 +29,7 @@ from hftune.formats.tables.header import Header, find_header
 from hftune.formats.tables.spool import Spool
 from hftune.formats.values import decimal_mark
 
+_RELEASE_EVERY = 4  # parts
 _WRITTEN = 4096  # rows at a time
 _STRING = re.compile(r"""'(?:[^'\\\n]|\\.)*+'|"(?:[^"\\\n]|\\.)*+\"""")
 _STRING_OR_NAN = re.compile(rf"({_STRING.pattern})|\bnan\b|<NA>")
@@ -41,7 +42,7 @@ class _Stored(NamedTuple):
     """A part whose columns are numbers where all its cells allow."""
 
     numbers: set[int]  # those columns
-    table: Callable[[], bytes]
+    table: Callable[[], pa.Table]
     lines: Callable[[], Ints]
 
 
@@ -140,8 +141,10 @@ class Delimited(TableFormat):
             numbers = {i for i, kind in enumerate(table.schema.types) if pa.types.is_floating(kind)}
             if not self.decimal_mark and "," not in marks:
                 marks |= _marks((table.column(i) for i in scores if i not in numbers), ",")
-            stored.append(_Stored(numbers, spool.put(_serialized(table)), spool.put_array(line + lines)))
+            stored.append(_Stored(numbers, put_table(spool, table), spool.put_array(line + lines)))
             line += height
+            if len(stored) % _RELEASE_EVERY == 0:  # parsing many columns fragments the heap
+                pa.default_memory_pool().release_unused()
         if marks == {""}:  # the commas leave it unclear
             marks |= _marks((one for data in parts for one in parts.parse(data).table.select(scores).columns), ".") & {
                 "."
@@ -177,16 +180,10 @@ def _as_numbers(table: pa.Table, wanted: Iterable[int]) -> pa.Table:
     return pa.Table.from_arrays(columns, table.column_names)
 
 
-def _serialized(table: pa.Table) -> pa.Buffer:
-    with pa.ipc.new_stream(out := pa.BufferOutputStream(), table.schema) as writer:
-        writer.write_table(table)
-    return out.getvalue()
-
-
 def _reloaded(stored: _Stored, numbers: list[int], parts: Parts, k: int) -> pa.Table:
     """Part k with just these columns as numbers. It is parsed again if it had more of them than other parts."""
     if len(stored.numbers) == len(numbers):
-        return pa.ipc.open_stream(stored.table()).read_all()
+        return stored.table()
     return _as_numbers(parts.parse(parts[k]).table, numbers)
 
 

@@ -10,13 +10,14 @@ import pyarrow.parquet
 from hftune.core.errors import InputError
 from hftune.formats.files import Input
 from hftune.formats.reading import Fields
-from hftune.formats.tables.arrow import arrow_columns, as_list, take, with_index
+from hftune.formats.tables.arrow import arrow_columns, as_list, put_table, take, with_index
 from hftune.formats.tables.base import Batch, Row, TableFormat
 from hftune.formats.tables.frames import Frame
 from hftune.formats.tables.names import ANY_ID, SENTENCE_ID, TOTAL, find, matching
 from hftune.formats.tables.spool import Spool
 
 BATCH_BYTES = 1 << 20
+OPEN_COLUMNS = 64  # Arrow holds up to a few megabytes for each column that it is reading
 _COLUMN_BYTES = 1 << 13  # the least in a batch for each column
 
 
@@ -31,8 +32,8 @@ class Parquet(TableFormat):
             spool.put(block)
         try:
             reader = pyarrow.parquet.ParquetFile(spool.file, buffer_size=1 << 16, pre_buffer=False)
-            for batch in reader.iter_batches(_batch_rows(reader.metadata), use_threads=False):
-                table = with_index(pa.Table.from_batches([batch]), start, reader.metadata.num_rows)
+            for part in _tables(reader):
+                table = with_index(part, start, reader.metadata.num_rows)
                 if self.keeps_rows:
                     kept.append(table)
                 yield Batch(np.arange(start + 1, start + 1 + len(table)), arrow_columns(table, is_text))
@@ -40,6 +41,8 @@ class Parquet(TableFormat):
             if kept:
                 earlier = [] if self._table is None else [self._table]
                 self._table = pa.concat_tables([*earlier, *kept], promote_options="permissive")
+        except InputError:
+            raise
         except (pa.ArrowException, OSError, ValueError) as error:
             cause = " ".join(str(error).split())
             raise InputError(file.name, f"this Parquet file can't be read ({cause}); write it again") from None
@@ -85,6 +88,25 @@ class ParquetOrFrame(Parquet):
 
     def _is_id(self, name: str) -> bool:
         return bool(matching([name], SENTENCE_ID, ANY_ID) or find(name, dict.fromkeys(self._ids)))
+
+
+def _tables(reader: pyarrow.parquet.ParquetFile) -> Iterator[pa.Table]:
+    """Yield the rows in batches. Of a wide table, all but the last few columns are first read into a spool."""
+    schema, rows, spool = reader.schema_arrow, _batch_rows(reader.metadata), Spool()
+
+    def read(columns: list[str] | None) -> Iterator[pa.Table]:
+        return (pa.Table.from_batches([one]) for one in reader.iter_batches(rows, columns=columns, use_threads=False))
+
+    names = schema.names
+    paths = [reader.schema.column(i).path for i in range(reader.metadata.num_columns)]
+    if len(names) <= OPEN_COLUMNS or paths != list(dict.fromkeys(names)):  # a name might select several columns
+        yield from read(None)
+        return
+    *others, last = (names[i : i + OPEN_COLUMNS] for i in range(0, len(names), OPEN_COLUMNS))
+    stored = [[put_table(spool, table) for table in read(group)] for group in others]
+    for table, *earlier in zip(read(last), *stored, strict=True):
+        parts = [*(load() for load in earlier), table]
+        yield pa.Table.from_arrays([column for part in parts for column in part.columns], schema=schema)
 
 
 def _batch_rows(metadata: pyarrow.parquet.FileMetaData) -> int:
