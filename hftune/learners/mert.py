@@ -77,11 +77,14 @@ class Mert(Learner, frozen=True, kw_only=True):
         w = rescaled(w)
         ranking = task.corpus.rank(w)
         score, previous = corpus_score(task.metric, ranking.best_stats()), -math.inf
+        searched = set[int]()  # the lines through w that have nothing better
         while score - previous > tolerance:
             previous = score
             for u in self._directions(task, unit, rng):
                 if stop.is_set():
                     break
+                if (line := hash(u.tobytes())) in searched:
+                    continue
                 envelope, allowed = ranking.envelope(u), bounds.along(w, u) if bounds else ()
                 gamma, predicted = best_step(envelope, task.metric.scores(envelope.totals), *allowed)
                 if predicted > score:
@@ -90,6 +93,8 @@ class Mert(Learner, frozen=True, kw_only=True):
                     reached = corpus_score(task.metric, moved_ranking.best_stats())
                     if reached > score:  # with rounding, it may fall short of the envelope's
                         w, ranking, score = moved, moved_ranking, reached
+                        searched.clear()
+                searched.add(line)
         return Peak(score, w)
 
     def _directions(self, task: Task, unit: Floats, rng: np.random.Generator) -> Iterator[Floats]:

@@ -15,5 +15,5 @@ class Pro(PairwiseLearner, frozen=True, kw_only=True):
 
 def _logistic(margins: Floats) -> tuple[Floats, Floats]:
     """log(1 + exp(−m))"""
-    losses = np.logaddexp(0, -margins)
+    losses = np.log1p(np.exp(-abs(margins))) - np.minimum(margins, 0)  # unlike logaddexp, these are vectorised
     return losses, np.expm1(-losses)

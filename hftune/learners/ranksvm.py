@@ -14,7 +14,7 @@ from msgspec import Meta
 from hftune.core.arrays import Floats, Ints
 from hftune.core.errors import log
 from hftune.learners.learner import Positive, Task
-from hftune.learners.pairwise import Loss, PairwiseLearner
+from hftune.learners.pairwise import Loss, Margins, PairwiseLearner
 from hftune.models.kernel import BATCH, Column, Degree, KernelFunction, KernelModel, standardised
 from hftune.spaces.features import FeatureNames
 from hftune.spaces.sparse import SparseRows
@@ -67,17 +67,19 @@ class RankSvm(PairwiseLearner, frozen=True, kw_only=True):
 
         L-BFGS works on u, where v = basis·u. The objective curves about equally along each u, which saves most steps.
         """
-        from scipy import sparse
-        from scipy.sparse.linalg import aslinearoperator
-
-        identity, count = sparse.eye_array(len(phi), format="csr"), pairs.shape[1]
-        signs, l2 = identity[pairs[0]] - identity[pairs[1]], self.own_l2(count)
-        batches = (signs[start : start + BATCH] @ phi for start in range(0, count, BATCH))
+        (better, worse), count = pairs, pairs.shape[1]
+        l2 = self.own_l2(count)
+        batches = (
+            phi[better[start : start + BATCH]] - phi[worse[start : start + BATCH]] for start in range(0, count, BATCH)
+        )
         variances, axes = np.linalg.eigh(sum(batch.T @ batch for batch in batches) / count)
         curvatures = _CURVATURE * np.maximum(variances, _ROUNDING * variances[-1]) + l2
         basis = axes / np.sqrt(curvatures)
-        x = aslinearoperator(signs) @ aslinearoperator(phi) @ aslinearoperator(basis)
-        return np.asarray(basis @ self.classify(x, np.zeros(count), np.zeros(len(basis)), l2 / curvatures))
+        margins = Margins(
+            lambda u: np.subtract(*(phi @ (basis @ u))[pairs]),
+            lambda slopes: (np.bincount(better, slopes, len(phi)) - np.bincount(worse, slopes, len(phi))) @ phi @ basis,
+        )
+        return np.asarray(basis @ self.classify(margins, np.zeros(len(basis)), l2 / curvatures))
 
 
 def _hinge(width: float, margins: Floats) -> tuple[Floats, Floats]:

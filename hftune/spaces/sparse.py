@@ -59,6 +59,14 @@ class SparseRows(NamedTuple):
         first = extended(self.first, np.full(1, self.first[-1] + len(row.ids)))
         return SparseRows(first, extended(self.ids, row.ids), extended(self.values, row.values))
 
+    def differences(self, rows: Ints, others: Ints) -> "SparseRows":
+        """Each of the rows minus the other in its place."""
+        lengths = np.diff(self.first)
+        most = lengths[rows].sum() + lengths[others].sum()
+        out = SparseRows(np.zeros(len(rows) + 1, np.int64), np.empty(most, np.int32), np.empty(most))
+        _differences(self, rows, others, out)
+        return out.slice(0, len(rows))
+
     def renumbered(self, positions: Ids) -> "SparseRows":
         """The rows with feature j at `positions[j]`."""
         rows = SparseRows(self.first, positions[self.ids], self.values.copy())
@@ -170,6 +178,14 @@ def _sort_rows(rows: SparseRows) -> None:
     first, ids, values = borrowed(rows)
     for row in range(len(first) - 1):
         sort_by_id(ids, values, first[row], first[row + 1])
+
+
+@kernel
+def _differences(matrix: SparseRows, rows: Ints, others: Ints, out: SparseRows) -> None:
+    matrix, out = borrowed((matrix, out))
+    for i in range(len(rows)):
+        a, b, n = matrix.row(rows[i]), matrix.row(others[i]), out.first[i]
+        out.first[i + 1] = n + _merge(a.ids, a.values, b.ids, b.values, -1.0, out.ids[n:], out.values[n:])
 
 
 @kernel

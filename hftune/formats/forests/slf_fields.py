@@ -9,7 +9,8 @@ import numpy as np
 from hftune.core.arrays import Bytes, Floats, Ids, Ints
 from hftune.core.errors import IF_CUT_SHORT, InputError, quoted
 from hftune.core.kernel import kernel
-from hftune.core.strings import Strings, Vocabulary, is_space
+from hftune.core.scanning import is_space
+from hftune.core.strings import Strings, Vocabulary
 from hftune.formats.files import Chunk
 from hftune.formats.forests.numerals import real_numbers, whole_numbers
 from hftune.formats.numbers import is_digit

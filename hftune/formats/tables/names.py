@@ -1,5 +1,6 @@
 """The names by which the fields of tables are recognised. docs/formats.md lists them."""
 
+import functools
 import re
 from collections.abc import Iterable
 
