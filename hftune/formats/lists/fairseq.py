@@ -64,7 +64,7 @@ class Fairseq(RecordFormat):
             message = f"the candidate has no {min(self._kinds - lines.keys())}- line, unlike the first; {IF_CUT_SHORT}"
             raise InputError(path, message, number)
         _, scored = lines.get("D", lines["H"])
-        score, text, *_ = [*str(scored).split(None, 1), "", ""]
+        score, text = [*scored.split(None, 1), "", ""][:2]
         features = {"score": parse_value(score, "score", path, number, self.names)}
         if "P" in self._kinds:
             at, values = lines["P"]

@@ -83,11 +83,13 @@ class ListReader:
                 raise InputError(self.source, f"there is no feature {quoted(name)}; choose from {found}")
         if not given or self.format.selects_features:
             return set(names)
-        return {name for name in names if DERIVED.fullmatch(name) or plain(name) in set(map(plain, given))}
+        wanted = set(map(plain, given))
+        return {name for name in names if DERIVED.fullmatch(name) or plain(name) in wanted}
 
     def describe(self, names: FeatureNames, unused: Collection[str] = ()) -> None:
         """Add a note for the user of the format, the fields' roles and the features that were read."""
         if self.format.infers_fields:
+            unused = set(unused)
             features = [name for name, _ in names.kept() if name not in unused]
             parts = [f"{role} `{name}`" for role, name in self.format.roles.items()]
             parts.append(f"features {listed([*map(short_name, features)], 12)}" if features else "no features")

@@ -20,7 +20,7 @@ from hftune.spaces.lists.nbest import MAX_VALUE
 _LONGEST_NUMBER = 60
 
 
-class Column:
+class TableColumn:
     """The cells of a field. If any batch has Python objects, all are read as such."""
 
     def __init__(self) -> None:
@@ -37,8 +37,8 @@ class Column:
         self._first.append(self._first[-1] + len(cells))
         self._batches.append(spool.put_array(cells) if spool else lambda: cells)
 
-    def copy(self) -> "Column":
-        other = Column()
+    def copy(self) -> "TableColumn":
+        other = TableColumn()
         vars(other).update({name: copy.copy(value) for name, value in vars(self).items()})
         return other
 
@@ -73,7 +73,7 @@ class Column:
     def has_prose(self) -> bool:
         return self.holds(str) and any(is_prose(cells.tolist()) for (cells,), _ in runs([self]))
 
-    def equals(self, other: "Column") -> bool:
+    def equals(self, other: "TableColumn") -> bool:
         return len(self) == len(other) and (
             self is other or all(a == b or (a != a and b != b) for a, b in zip(self, other, strict=True))
         )
@@ -105,7 +105,7 @@ class Column:
         return cells.astype(object, copy=False) if self.is_object else cells
 
 
-def runs(columns: Sequence[Column]) -> Iterator[tuple[list[Cells], Ints]]:
+def runs(columns: Sequence[TableColumn]) -> Iterator[tuple[list[Cells], Ints]]:
     """For each batch, yield the columns without the rows that repeat the one before, and how often each row occurs."""
     is_exact = all(column.types <= {str, int, NoneType} for column in columns)  # 1.0 equals 1, but reads differently
     for batches in zip(*(column.batches() for column in columns), strict=True):

@@ -38,7 +38,7 @@ _CONSTANTS = {"None": None, "True": True, "False": False}
 _WRAPPER = re.compile(r"(?:np\.\w+|tensor)\(([^()]*)\)")
 
 
-class _Stored(NamedTuple):
+class _StoredPart(NamedTuple):
     """A part whose columns are numbers where all its cells allow."""
 
     numbers: set[int]  # those columns
@@ -118,7 +118,9 @@ class Delimited(TableFormat):
         csv.writer(out, delimiter=delimiter).writerow(cells)
         return out.getvalue().removesuffix("\r\n")
 
-    def _scan(self, parts: Parts, header: Header, scores: list[int], path: str) -> tuple[list[_Stored], set[int], bool]:
+    def _scan(
+        self, parts: Parts, header: Header, scores: list[int], path: str
+    ) -> tuple[list[_StoredPart], set[int], bool]:
         """Parse and store all the parts, and find the decimal mark.
 
         Also returns the columns without names that have any text, and whether any column may hold lists.
@@ -126,7 +128,7 @@ class Delimited(TableFormat):
         assert self._header
         order = np.argsort(header.names, kind="stable")[np.argsort(np.argsort(self._header.names, kind="stable"))]
         unnamed, lists = {i for i, name in enumerate(header.names) if not name}, set(range(len(header.names)))
-        spool, stored, line, filled, marks = Spool(), list[_Stored](), header.line, set[int](), set[str]()
+        spool, stored, line, filled, marks = Spool(), list[_StoredPart](), header.line, set[int](), set[str]()
 
         def parse(data: bytes) -> tuple[Part, pa.Table]:
             return (part := parts.parse(data)), _as_numbers(part.table, scores)
@@ -141,7 +143,7 @@ class Delimited(TableFormat):
             numbers = {i for i, kind in enumerate(table.schema.types) if pa.types.is_floating(kind)}
             if not self.decimal_mark and "," not in marks:
                 marks |= _marks((table.column(i) for i in scores if i not in numbers), ",")
-            stored.append(_Stored(numbers, put_table(spool, table), spool.put_array(line + lines)))
+            stored.append(_StoredPart(numbers, put_table(spool, table), spool.put_array(line + lines)))
             line += height
             if len(stored) % _RELEASE_EVERY == 0:  # parsing many columns fragments the heap
                 pa.default_memory_pool().release_unused()
@@ -180,7 +182,7 @@ def _as_numbers(table: pa.Table, wanted: Iterable[int]) -> pa.Table:
     return pa.Table.from_arrays(columns, table.column_names)
 
 
-def _reloaded(stored: _Stored, numbers: list[int], parts: Parts, k: int) -> pa.Table:
+def _reloaded(stored: _StoredPart, numbers: list[int], parts: Parts, k: int) -> pa.Table:
     """Part k with just these columns as numbers. It is parsed again if it had more of them than other parts."""
     if len(stored.numbers) == len(numbers):
         return stored.table()

@@ -17,7 +17,7 @@ from hftune.formats.tables.arrow import as_numpy, take
 from hftune.formats.tables.header import Header
 from hftune.formats.tables.spool import Spool
 
-COLUMN_BYTES = 1 << 12  # the least in a part for each column, since each costs a few calls to Arrow
+COLUMN_BYTES = 1 << 13  # the least in a part for each column, since each costs a few calls to Arrow
 _OPEN = rb'"(?:[^"]++|"")*+'
 _QUOTED = _OPEN + b'"'
 _NO_HEADER = "the header can't be read; write it on one line"

@@ -11,7 +11,7 @@ from hftune.formats.tables.table import Table
 from hftune.spaces.sparse import SparseRows
 
 
-class _Stored(NamedTuple):
+class _StoredValues(NamedTuple):
     """A feature's values in one block."""
 
     position: int
@@ -22,7 +22,7 @@ class _Stored(NamedTuple):
 class FeatureValues:
     def __init__(self, table: Table) -> None:
         self._table, self._bounds = table, np.array([*(block[0] for block in table.blocks), len(table.row)])
-        self._stored: list[list[_Stored]] = [[] for _ in table.blocks]
+        self._stored: list[list[_StoredValues]] = [[] for _ in table.blocks]
         self.member_positions = np.full(len(table.members.names), -1, np.int32)  # of those to take as they are
 
     def add(self, position: int, candidates: Ints | None, values: Floats) -> None:
@@ -32,7 +32,7 @@ class FeatureValues:
         for block in np.flatnonzero(np.diff(first)).tolist():
             at = slice(first[block], first[block + 1])
             own = None if candidates is None else put(candidates[at])
-            self._stored[block].append(_Stored(position, own, put(values[at])))
+            self._stored[block].append(_StoredValues(position, own, put(values[at])))
 
     def rows(self, block: int) -> SparseRows:
         start, *_, stop = batches = self._table.blocks[block]

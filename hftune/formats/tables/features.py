@@ -10,7 +10,7 @@ from hftune.core.arrays import Bools, Floats, Ints
 from hftune.core.errors import counted, quoted
 from hftune.formats.tables import names
 from hftune.formats.tables.cells import NESTED
-from hftune.formats.tables.column import Column
+from hftune.formats.tables.column import TableColumn
 from hftune.formats.tables.feature_values import FeatureValues
 from hftune.formats.tables.table import Table
 from hftune.formats.values import gap, is_unclear
@@ -22,7 +22,7 @@ _FEW_ROWS = 10
 class _Field(NamedTuple):
     name: str
     candidates: Ints | None  # those that have it, or None if all do
-    cells: Column
+    cells: TableColumn
     is_sparse: bool  # whether a candidate without it has 0
     is_default: bool  # whether it is a feature without being asked for, if it holds numbers
 
@@ -159,7 +159,7 @@ def _is_feature(field: _Field, values: Floats, is_gap: Bools, count: int, is_typ
     return bool(2 * written >= count)
 
 
-def _unclear(column: Column, is_gap: Bools) -> list[int]:
+def _unclear(column: TableColumn, is_gap: Bools) -> list[int]:
     """The indices of the gaps with a number whose decimal mark is unclear."""
     gaps = itertools.compress(enumerate(column), is_gap) if column.holds(str) else ()
     return [i for i, cell in gaps if isinstance(cell, str) and is_unclear(cell)]

@@ -12,7 +12,7 @@ import numpy as np
 from hftune.core.arrays import Bools, Ids, Ints, offsets
 from hftune.core.strings import Vocabulary
 from hftune.formats.tables.cells import Cells, as_cells, as_strings
-from hftune.formats.tables.column import Column
+from hftune.formats.tables.column import TableColumn
 from hftune.formats.tables.spool import Spool
 from hftune.spaces.lists.nbest import MAX_VALUE
 
@@ -30,7 +30,7 @@ class Entries(NamedTuple):
         return self if kept.all() else Entries(self.candidates[kept], self.numbers[kept], self.cells[kept])
 
 
-class Summary(NamedTuple):
+class MemberSummary(NamedTuple):
     """What the values of each name are like."""
 
     counts: Ints
@@ -62,7 +62,7 @@ class Members:
         self._store(entries, first_candidate)
         return len(values)
 
-    def summary(self) -> Summary:
+    def summary(self) -> MemberSummary:
         counts = np.zeros(len(self.names), np.int64)
         is_odd, has_negative, has_fraction = np.zeros((3, len(self.names)), np.bool_)
         for _, numbers, cells in self._entries():
@@ -73,9 +73,9 @@ class Members:
                 is_odd[numbers[~(abs(cells) <= MAX_VALUE)]] = True
                 has_negative[numbers[cells < 0]] = True
                 has_fraction[numbers[cells != np.floor(cells)]] = True
-        return Summary(counts, ~is_odd, has_negative, has_fraction)
+        return MemberSummary(counts, ~is_odd, has_negative, has_fraction)
 
-    def columns(self, wanted: Bools) -> dict[int, tuple[Ints, Column]]:
+    def columns(self, wanted: Bools) -> dict[int, tuple[Ints, TableColumn]]:
         """For the number of each wanted name, the candidates that have it and their cells."""
         if not wanted.any():
             return {}
@@ -84,7 +84,7 @@ class Members:
         order, found = np.lexsort((candidates, numbers)), {}
         spans = np.split(order, offsets(np.bincount(numbers, minlength=len(wanted))[wanted])[1:-1])
         for number, at in zip(np.flatnonzero(wanted).tolist(), spans, strict=True):
-            found[number] = candidates[at], Column()
+            found[number] = candidates[at], TableColumn()
             found[number][1].append(cells[at])
         return found
 

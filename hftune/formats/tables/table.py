@@ -15,7 +15,7 @@ from hftune.formats.reading import Reading
 from hftune.formats.tables import names
 from hftune.formats.tables.base import TableFormat
 from hftune.formats.tables.cells import Columns, holds, labels
-from hftune.formats.tables.column import Column
+from hftune.formats.tables.column import TableColumn
 from hftune.formats.tables.flattening import Content, Flattener
 from hftune.formats.tables.members import Members
 from hftune.formats.tables.spool import Spool
@@ -29,7 +29,7 @@ class FaultyRow(InputError):
     """An error in one row of a file that is clearly a table."""
 
 
-class _Columns(dict[str, Column]):
+class _Columns(dict[str, TableColumn]):
     """Columns that grow a batch at a time, with NaN where a batch lacks a field."""
 
     def __init__(self, spool: Spool) -> None:
@@ -37,7 +37,7 @@ class _Columns(dict[str, Column]):
 
     def append(self, batch: Columns, size: int) -> None:
         for name in (name for name in batch if name not in self):
-            self[name] = Column()
+            self[name] = TableColumn()
             for earlier in self.sizes:
                 self[name].append(np.broadcast_to(np.nan, earlier))
         for name, column in self.items():
@@ -90,9 +90,9 @@ class Table:
     def join_blocks(self) -> None:
         self.blocks = [[0, *(offset for block in self.blocks for offset in block[1:])]]
 
-    def repeated(self, name: str) -> Column:
+    def repeated(self, name: str) -> TableColumn:
         """A column of the rows, with each cell repeated for each of the row's candidates."""
-        column = Column()
+        column = TableColumn()
         for at, cells in self.outer[name].batches():
             column.append(np.repeat(cells, self._sizes[at]), self.spool)
         return column

@@ -10,7 +10,7 @@ from hftune.core.errors import quoted
 from hftune.formats.reading import Reading
 from hftune.formats.tables import names
 from hftune.formats.tables.cells import Cells, as_text, labels
-from hftune.formats.tables.column import Column, runs
+from hftune.formats.tables.column import TableColumn, runs
 from hftune.formats.tables.objects import steps
 from hftune.formats.tables.table import Table
 from hftune.formats.values import looks_like_number
@@ -19,7 +19,7 @@ _OTHER_REFERENCE = re.compile(".+_ref(erence)?")
 _TOTAL_LABEL = re.compile(r"(grand |sub)?totals?|sum|mean|average|avg|summe|gesamt", re.IGNORECASE)
 
 
-def given_text(table: Table, reading: Reading, among: Mapping[str, Column]) -> str | None:
+def given_text(table: Table, reading: Reading, among: Mapping[str, TableColumn]) -> str | None:
     """The field named by --field text, with its whole path or that within a candidate. None for a list of objects."""
     name = reading.field.text or ""
     reading.applied.add("field.text")
@@ -58,7 +58,7 @@ def text_fields(table: Table, taken: Sequence[str]) -> list[str]:
     return [name for name, cells in table.inner.items() if name not in others and _has_text(cells)]
 
 
-def _only(table: Table, columns: Mapping[str, Column], found: Sequence[str], noun: str, role: str) -> str | None:
+def _only(table: Table, columns: Mapping[str, TableColumn], found: Sequence[str], noun: str, role: str) -> str | None:
     if not all(columns[name].equals(columns[found[0]]) for name in found):
         raise table.fault(f"the {noun} may be {' or '.join(found)}; choose with --field {role}=NAME")
     return found[0] if found else None
@@ -69,11 +69,11 @@ def _has_nemo_prediction(table: Table) -> bool:
     return any(names.plain(name).startswith("pred_text") for name in table.outer)
 
 
-def _has_text(column: Column) -> bool:
+def _has_text(column: TableColumn) -> bool:
     return column.is_object and any(as_text(cell) is not None for cell in column)
 
 
-def _varies(column: Column, sentence: Ints) -> bool:
+def _varies(column: TableColumn, sentence: Ints) -> bool:
     """Whether any cell differs from the first of its sentence."""
     first, is_seen = np.empty(sentence.max() + 1, object), np.zeros(sentence.max() + 1, np.bool_)
     for at, cells in column.batches():
@@ -85,11 +85,11 @@ def _varies(column: Column, sentence: Ints) -> bool:
     return False
 
 
-def _is_constant(column: Column) -> bool:
+def _is_constant(column: TableColumn) -> bool:
     return len(column) > 1 and all((cells == column[0]).all() for _, cells in column.batches())
 
 
-def _is_numeric(column: Column) -> bool:
+def _is_numeric(column: TableColumn) -> bool:
     return all(not text or looks_like_number(text) for text in map(as_text, column))
 
 
@@ -116,7 +116,7 @@ def reference_fields(table: Table, reading: Reading, is_of_references: bool) -> 
     return [*filter(None, [_only(table, columns, found, "reference", "ref")])]
 
 
-def _is_code(column: Column) -> bool:
+def _is_code(column: TableColumn) -> bool:
     """Whether all cells are the same short code, as for a target language."""
     return _is_constant(column) and bool(re.fullmatch(r"[a-z]{2,3}([-_]\w+)?", labels([column[0]])[0]))
 
@@ -137,7 +137,7 @@ def references_by_row(table: Table, fields: Sequence[str]) -> tuple[list[tuple[s
     return found, np.repeat(np.arange(len(found)), np.concatenate(lengths))
 
 
-def check_texts(table: Table, column: Column, row: Ints, name: str, reading: Reading) -> list[int]:
+def check_texts(table: Table, column: TableColumn, row: Ints, name: str, reading: Reading) -> list[int]:
     """Return the indices of the blank cells. A missing text is an error, unless --missing is given.
 
     `row` has each cell's row.
@@ -157,7 +157,7 @@ def check_texts(table: Table, column: Column, row: Ints, name: str, reading: Rea
     return blank
 
 
-def texts_of(column: Column, cells: Cells) -> list[str]:
+def texts_of(column: TableColumn, cells: Cells) -> list[str]:
     """A batch of the column as texts. A missing one is empty."""
     texts: list[str] = cells.tolist()
     return texts if column.types == {str} else [as_text(cell) or "" for cell in texts]
@@ -174,7 +174,7 @@ def check_no_totals(table: Table, rows: Iterable[int]) -> None:
                 raise table.error(row, f"this is a row of totals, with no text and {name} {quoted(cell)}; delete it")
 
 
-def _ends_in_sum(column: Column) -> bool:
+def _ends_in_sum(column: TableColumn) -> bool:
     if column.is_object or len(column) < 4 or np.count_nonzero((cells := column.cells())[:-1]) < 2:
         return False
     return bool(np.isclose(cells[-1], [cells[:-1].sum(), cells[:-1].mean()], atol=0).any() and np.ptp(cells[:-1]) > 0)
