@@ -14,7 +14,7 @@ from hftune.formats.files import Chunk
 from hftune.formats.forests.base import ForestFormat
 from hftune.formats.forests.lattice import NO_SCORE, NO_STATE, Arcs, lattice
 from hftune.formats.forests.raw_forest import Place, RawForest, numbered
-from hftune.formats.forests.slf_fields import SCORES, Fields
+from hftune.formats.forests.slf_fields import SCORES, SlfFields
 
 _NO_COUNTS = f"the lattice doesn't give its numbers of nodes and links, N= and L=; {IF_CUT_SHORT}"
 
@@ -31,28 +31,28 @@ class SlfLattices(ForestFormat):
             yield one.raw_forest()
 
 
-def _lattices(path: str, chunks: Iterable[Chunk]) -> Iterator[Fields]:
+def _lattices(path: str, chunks: Iterable[Chunk]) -> Iterator[SlfFields]:
     """The fields of each lattice. A line of a header begins another if it follows a link."""
-    parts: list[Fields] = []
+    parts: list[SlfFields] = []
     is_link = np.array([False])
-    for fields in (Fields.scan(path, chunk) for chunk in chunks):
+    for fields in (SlfFields.scan(path, chunk) for chunk in chunks):
         if len(lines := fields.distinct_lines()):
             lines = lines[(fields.find("J", lines) >= 0) | (fields.find("I", lines) < 0)]
             is_link, start = np.append(is_link[-1], fields.find("J", lines) >= 0), 0
             for end in np.searchsorted(fields.lines, lines[is_link[:-1] & ~is_link[1:]]).tolist():
-                whole, parts, start = Fields.concatenate([*parts, fields[start:end]]), [], end
+                whole, parts, start = SlfFields.concatenate([*parts, fields[start:end]]), [], end
                 yield whole
             parts.append(fields[start:])
     if not parts:
         raise InputError(path, _NO_COUNTS)
-    whole, parts = Fields.concatenate(parts), []
+    whole, parts = SlfFields.concatenate(parts), []
     yield whole
 
 
 class _Lattice:
     """One lattice. Its nodes, its links and its header are each held as the numbers of their lines."""
 
-    def __init__(self, fields: Fields) -> None:
+    def __init__(self, fields: SlfFields) -> None:
         lines = fields.distinct_lines()
         is_link, has_id = fields.find("J", lines) >= 0, fields.find("I", lines) >= 0
         self._links, self._nodes, self._header = lines[is_link], lines[has_id & ~is_link], lines[~has_id & ~is_link]

@@ -25,7 +25,7 @@ _LINE, _NAME_START, _NAME_END, _START, _END = range(5)
 
 
 @dataclass(frozen=True, eq=False)
-class Fields:
+class SlfFields:
     """The fields of some lines, in order. A field is given by its position, which is -1 for one that is missing."""
 
     path: str
@@ -34,7 +34,7 @@ class Fields:
     values: Strings
 
     @staticmethod
-    def scan(path: str, chunk: Chunk) -> "Fields":
+    def scan(path: str, chunk: Chunk) -> "SlfFields":
         data = np.frombuffer(bytearray(chunk.data), np.uint8)
         table = np.empty((5, np.count_nonzero(data == _EQUALS)), np.int64)
         n, fault = _scan(data, chunk.first_line, table)
@@ -45,21 +45,21 @@ class Fields:
         ids = names.intern(Strings(data, table[_NAME_START, :n], table[_NAME_END, :n]))
         codes = np.array([_CODES.get(_SHORT.get(name, name), -1) for name in names.strings()], np.int32)
         lines, starts, ends = table[[_LINE, _START, _END], :n]
-        fields = Fields(path, lines, codes[ids], Strings(data, starts, ends))
+        fields = SlfFields(path, lines, codes[ids], Strings(data, starts, ends))
         if b"\\" in chunk.data:
             fields._unescape()
         return fields
 
     @staticmethod
-    def concatenate(parts: Sequence["Fields"]) -> "Fields":
+    def concatenate(parts: Sequence["SlfFields"]) -> "SlfFields":
         if len(parts) == 1:
             return parts[0]
         lines, codes = np.concatenate([part.lines for part in parts]), np.concatenate([part.codes for part in parts])
-        return Fields(parts[0].path, lines, codes, Strings.concatenate([part.values for part in parts]))
+        return SlfFields(parts[0].path, lines, codes, Strings.concatenate([part.values for part in parts]))
 
-    def __getitem__(self, part: slice) -> "Fields":
+    def __getitem__(self, part: slice) -> "SlfFields":
         values = Strings(self.values.data, self.values.starts[part], self.values.ends[part])
-        return Fields(self.path, self.lines[part], self.codes[part], values)
+        return SlfFields(self.path, self.lines[part], self.codes[part], values)
 
     def error(self, message: str, line: int | np.integer) -> InputError:
         return InputError(self.path, message, int(line))
