@@ -1,7 +1,7 @@
 """Fitting on forests by way of lists of their derivations."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import NamedTuple, Protocol, cast
+from typing import NamedTuple
 
 from hftune.core.arrays import Floats
 from hftune.learners.learner import Task
@@ -17,12 +17,6 @@ class Peak(NamedTuple):
 
     score: float
     w: Floats
-
-
-class _Unlisted(Protocol):
-    """A corpus whose `listed` gives only some of its candidates."""
-
-    def with_best(self, known: Listed, weights: Sequence[Floats]) -> Listed: ...
 
 
 def fit_on_lists(task: Task, lists: Listed, fit: Callable[[Listed], Floats]) -> tuple[Listed, Floats]:
@@ -56,7 +50,7 @@ class GrowingLists:
             return
         visited: list[list[Peak]] = [[] for _ in points]
         while found := dict(zip(unfinished, search(unfinished), strict=True)):
-            self.lists = cast(_Unlisted, self._task.corpus).with_best(self.lists, [w for _, w in found.values()])
+            self.lists = self._task.corpus.with_best(self.lists, [w for _, w in found.values()])
             unfinished = {}
             for i, (listed, w) in found.items():
                 real = corpus_score(self._task.metric, self.lists.rank(w).best_stats())

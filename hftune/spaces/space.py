@@ -67,6 +67,9 @@ class Corpus(Protocol):
     def listed(self, w: Floats, known: "Listed | None" = None) -> "Listed":
         """The candidates as lists: all of them, or for forests the k best under w together with the `known` ones."""
 
+    def with_best(self, known: "Listed", weights: Sequence[Floats]) -> "Listed":
+        """The `known` lists, together with each sentence's 1-best under each of these weights."""
+
 
 class TuningSet(Corpus, Protocol):
     """A corpus that also knows the scale of its features."""

@@ -1,7 +1,7 @@
 """N-best lists with their metric statistics, laid out for searching."""
 
 import copy
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import NamedTuple, Self
 
@@ -61,6 +61,9 @@ class Pool:
         return expected, gradient
 
     def listed(self, w: Floats, known: Listed | None = None) -> Listed:
+        return self
+
+    def with_best(self, known: Listed, weights: Sequence[Floats]) -> Listed:
         return self
 
     @property
