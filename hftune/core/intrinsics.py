@@ -38,14 +38,16 @@ def _disowned(typing: Any, value: Any) -> Any:
 
 
 @intrinsic  # type: ignore[untyped-decorator]
-def load_eight(typing: Any, data: Any, p: Any) -> Any:
-    """The eight bytes at p as an integer, without a check of the bounds."""
+def load_bytes(typing: Any, data: Any, p: Any, count: Any) -> Any:
+    """Up to eight bytes at p as an integer, without a check of the bounds."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         address = builder.gep(context.make_array(data)(context, builder, arguments[0]).data, [arguments[1]])
-        return builder.load(builder.bitcast(address, ir.IntType(64).as_pointer()), align=1)
+        eight = cgutils.alloca_once_value(builder, ir.IntType(64)(0))
+        cgutils.raw_memcpy(builder, eight, address, arguments[2], 1)
+        return builder.load(eight)
 
-    return (numba.uint64(data, numba.int64), generate) if data.layout == "C" else None
+    return (numba.uint64(data, numba.int64, numba.int64), generate) if data.layout == "C" else None
 
 
 @intrinsic  # type: ignore[untyped-decorator]
@@ -76,3 +78,17 @@ def add_in_any_order(typing: Any, x: Any, y: Any) -> Any:
         return builder.fadd(*arguments, flags=("reassoc",))
 
     return numba.float64(numba.float64, numba.float64), generate
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def prefetch(typing: Any, array: Any, i: Any) -> Any:
+    """Start loading element i of a contiguous array into the processor's second cache. Any i is safe."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        address = builder.gep(context.make_array(array)(context, builder, arguments[0]).data, [arguments[1]])
+        to_read, level, as_data = map(cgutils.int32_t, (0, 2, 1))
+        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, *[cgutils.int32_t] * 3])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch")
+        builder.call(function, [builder.bitcast(address, cgutils.voidptr_t), to_read, level, as_data])
+
+    return numba.void(array, numba.int64), generate

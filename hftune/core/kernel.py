@@ -21,11 +21,13 @@ from numba.core.runtime import _nrt_python
 from numba.extending import register_jitable
 
 from hftune.core.errors import log
-from hftune.core.kernel_parts import METHODS_OF, OPTIONS, PART_OPTIONS, part_type
+from hftune.core.kernel_parts import METHODS_OF, OPTIONS, PART_OPTIONS, KernelCompiler, part_type
 
 F = TypeVar("F", bound=Callable[..., Any])
 C = TypeVar("C", bound=type)
 T = TypeVar("T")
+
+WORTH_COMPILING = 300  # sentences; a loop over fewer takes Python much less time than the compiler
 
 
 def _cache_folder() -> str:
@@ -93,7 +95,7 @@ class _Kernel(CPUDispatcher):  # type: ignore[misc]
 
 def kernel(function: F) -> F:
     """Compile on first use, cache on disk, and release the GIL."""
-    return cast(F, _Kernel(function, targetoptions=OPTIONS | {"nopython": True}))
+    return cast(F, _Kernel(function, targetoptions=dict(OPTIONS), pipeline_class=KernelCompiler))
 
 
 def kernel_part(function: F) -> F:
@@ -121,6 +123,9 @@ def kernel_view(*attributes: str) -> Callable[[C], C]:
     """
 
     def decorate(cls: Any) -> Any:
+        if not attributes:  # its base's view and methods serve, and so do the kernels compiled for them
+            cls.View = cls.View
+            return cls
         cls.View = collections.namedtuple(f"{cls.__name__}View", attributes, module=cls.__module__)  # type: ignore[misc]
         cls.View.__qualname__ = f"{cls.__qualname__}.View"  # by which the cache finds it
         METHODS_OF[cls.View] = cls
@@ -129,10 +134,10 @@ def kernel_view(*attributes: str) -> Callable[[C], C]:
     return decorate
 
 
-def call(compiled: Callable[..., T], *arguments: object) -> T:
-    """Call a kernel on the views of its arguments, or run it as Python if some part of them has no view."""
+def call(compiled: Callable[..., T], sentences: int, *arguments: object) -> T:
+    """Call a kernel on the views of its arguments. It runs as Python if one has none, or the sentences are few."""
     views = list(map(_view, arguments))
-    if any(one is NotImplemented for one in views):
+    if sentences < WORTH_COMPILING or any(one is NotImplemented for one in views):
         return cast(T, cast(Any, compiled).py_func(*arguments))
     return compiled(*views)
 

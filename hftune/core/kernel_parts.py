@@ -1,7 +1,7 @@
 """Compiling functions and methods as parts of the kernels that call them.
 
 Numba optimises each function, with all that it calls, and makes machine code for it, so a deep call costs that many
-times over. A part is only translated, which halves the time of a first run. This relies on numba's internals.
+times over. A part is only translated, and then optimised with its kernel. This relies on numba's internals.
 """
 
 import functools
@@ -17,18 +17,20 @@ from numba.core.registry import cpu_target
 from numba.core.typing.templates import AttributeTemplate, infer_getattr, make_overload_method_template
 from numba.extending import overload
 
-# Inlining lets numba drop the reference counting around each call that passes an array, which speeds up scanning.
-OPTIONS = {"nogil": True, "error_model": "numpy", "forceinline": True, "no_cfunc_wrapper": True}
 METHODS_OF: dict[type, type] = {}  # by named tuple, the class that has its methods
 
 
-class _PartLibrary(JITCodeLibrary):  # type: ignore[misc]
-    """LLVM code that is linked into other code, and never runs by itself."""
-
-    codegen = types.SimpleNamespace(set_env=lambda *_: None)
+class _KernelLibrary(JITCodeLibrary):  # type: ignore[misc]
+    """LLVM code that is optimised as a whole, but not also function by function beforehand."""
 
     def _optimize_functions(self, module: Any) -> None:
         module.data_layout = self._codegen._data_layout
+
+
+class _PartLibrary(_KernelLibrary):
+    """LLVM code that is linked into other code, and never runs by itself."""
+
+    codegen = types.SimpleNamespace(set_env=lambda *_: None)
 
     def _optimize_final_module(self) -> None:
         pass
@@ -41,12 +43,22 @@ class _PartLibrary(JITCodeLibrary):  # type: ignore[misc]
         return 0
 
 
-class _PartCompiler(Compiler):  # type: ignore[misc]
-    def __init__(self, typing: Any, target: Any, library: None, *rest: Any) -> None:
-        super().__init__(typing, target, _PartLibrary(target.codegen(), "part"), *rest)
+class KernelCompiler(Compiler):  # type: ignore[misc]
+    library_class: type[_KernelLibrary] = _KernelLibrary
+
+    def __init__(self, typing: Any, target: Any, _: None, *rest: Any) -> None:
+        library = self.library_class(target.codegen(), "kernel")
+        library.enable_object_caching()
+        super().__init__(typing, target, library, *rest)
 
 
-PART_OPTIONS = OPTIONS | {"pipeline_class": _PartCompiler}
+class _PartCompiler(KernelCompiler):
+    library_class = _PartLibrary
+
+
+OPTIONS = {"nopython": True, "nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+# Inlining lets numba drop the reference counting around each call that passes an array, which speeds up scanning.
+PART_OPTIONS = OPTIONS | {"forceinline": True, "pipeline_class": _PartCompiler}
 
 
 @functools.cache

@@ -3,7 +3,7 @@
 import numpy as np
 
 from hftune.core.arrays import Bytes
-from hftune.core.intrinsics import load_eight, trailing_zeros
+from hftune.core.intrinsics import load_bytes, trailing_zeros
 from hftune.core.kernel import kernel
 
 EACH = np.uint64(0x0101010101010101)  # times a byte, it gives eight of that
@@ -14,11 +14,8 @@ HIGH_BITS = np.uint64(0x80) * EACH
 def eight_bytes(data: Bytes, p: int) -> np.uint64:
     """The bytes from p on, with zeros for any past the end of the data."""
     if p + 8 <= len(data):
-        return np.uint64(load_eight(data, p))
-    eight = np.uint64(0)
-    for i in range(len(data) - p):
-        eight |= np.uint64(data[p + i]) << np.uint64(8 * i)
-    return eight
+        return load_bytes(data, p, 8)  # type: ignore[no-any-return]
+    return load_bytes(data, p, max(0, len(data) - p))  # type: ignore[no-any-return]
 
 
 @kernel

@@ -77,25 +77,25 @@ class Mert(Learner, frozen=True, kw_only=True):
         w = rescaled(w)
         ranking = task.corpus.rank(w)
         score, previous = corpus_score(task.metric, ranking.best_stats()), -math.inf
-        searched = set[int]()  # the lines through w that have nothing better
+        searched, searched_at = set[int](), score  # the lines that needn't be searched again until the score rises
         while score - previous > tolerance:
             previous = score
             for u in self._directions(task, unit, rng):
-                if stop.is_set():
-                    break
-                if (line := hash(u.tobytes())) in searched:
+                if stop.is_set() or (line := hash(u.tobytes())) in searched:
                     continue
                 envelope, allowed = ranking.envelope(u), bounds.along(w, u) if bounds else ()
                 gamma, predicted = best_step(envelope, task.metric.scores(envelope.totals), *allowed)
                 if predicted > score:
-                    moved = rescaled(w + gamma * u)
-                    moved_ranking = task.corpus.rank(moved)
+                    moved = w + gamma * u
+                    is_short = not bounds and 0.5 < _length(moved, unit) < 2  # or else w is rescaled
+                    moved_ranking = ranking.moved(gamma * u) if is_short else task.corpus.rank(moved := rescaled(moved))
                     reached = corpus_score(task.metric, moved_ranking.best_stats())
                     if reached > score:  # with rounding, it may fall short of the envelope's
                         w, ranking, score = moved, moved_ranking, reached
-                        searched.clear()
+                if score - searched_at > tolerance:
+                    searched, searched_at = set(), score
                 searched.add(line)
-        return Peak(score, w)
+        return Peak(score, rescaled(w))
 
     def _directions(self, task: Task, unit: Floats, rng: np.random.Generator) -> Iterator[Floats]:
         tuned = np.flatnonzero(unit)
@@ -136,7 +136,11 @@ def _random_point(task: Task, unit: Floats) -> Floats:
 
 def _normalised(w: Floats, unit: Floats) -> Floats:
     """w with length 1, so that a step's size means the same in every search."""
-    return w / (math.hypot(*(w[unit > 0] / unit[unit > 0])) or 1.0)
+    return w / (_length(w, unit) or 1.0)
+
+
+def _length(w: Floats, unit: Floats) -> float:
+    return math.hypot(*(w[unit > 0] / unit[unit > 0]))
 
 
 def _units(task: Task) -> Floats:

@@ -92,8 +92,8 @@ class OnlineLearner(Learner, frozen=True, kw_only=True):
             yield state.mean()
 
     def epoch(self, spaces: Sequence[Space], state: State, rng: np.random.Generator) -> None:
-        """Visit each space once. That runs compiled if the learner, the spaces and the state all have views."""
-        call(_visit_all, self, spaces, state, rng.permutation(len(spaces)))
+        """Visit each space once. That may run compiled, if the learner, the spaces and the state all have views."""
+        call(_visit_all, len(spaces), self, spaces, state, rng.permutation(len(spaces)))
         state.epoch += 1
 
 

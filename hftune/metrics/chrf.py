@@ -50,7 +50,7 @@ class Chrf(TextMetric):
         return _f_scores(totals)
 
 
-@kernel_view("sign")
+@kernel_view()
 class ChrfPlusPlus(Chrf):
     name, chance_score = "chrF2++", 18.0
     word_order = 2

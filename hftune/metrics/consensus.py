@@ -19,7 +19,7 @@ from hftune.metrics.error_rates import SCORE_HINT
 from hftune.metrics.ngrams import FREE, KEY, VALUE, count_once_more, find_slot
 from hftune.metrics.tokens import Tokenizer, Tokens
 
-_BATCH = 1 << 20  # bytes of text
+_BATCH = 1 << 18  # bytes of text
 _FIRST_SLOTS = 1 << 12  # of the table of n-grams, which grows when it is half full
 _MOST_OTHERS = 64  # for edit distances, which can't be summed over a list in one pass
 _REPEAT = 1 << 31  # plus t stands for the t-th occurrence of an n-gram in a text, where a word would

@@ -20,6 +20,7 @@ from hftune.metrics.tokens import Tokenizer
 SCORE_HINT = 32  # has rapidfuzz widen a band from so many edits, which is faster for long texts that are alike
 
 
+@kernel_view("sign")
 class ErrorRate(TextMetric):
     width, sign, chance_score = 2, -1, -85.0
     unit = "words"
@@ -47,7 +48,7 @@ class ErrorRate(TextMetric):
         return f"(errors = {total[0]:.0f} {self.unit} = {total[1]:.12g})"
 
 
-@kernel_view("sign")
+@kernel_view()
 class Wer(ErrorRate):
     name = "WER"
 
@@ -74,7 +75,7 @@ class Wer(ErrorRate):
         return [words[start:end] for start, end in pairwise(first.tolist())]
 
 
-@kernel_view("sign")
+@kernel_view()
 class Cer(Wer):
     """The character error rate. Spaces count, except at the ends."""
 
@@ -87,7 +88,7 @@ class Cer(Wer):
         return list(map(self.split, texts))
 
 
-@kernel_view("sign")
+@kernel_view()
 class Ter(ErrorRate):
     """sacrebleu's translation edit rate, which ignores letter case."""
 

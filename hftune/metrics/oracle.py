@@ -13,20 +13,16 @@ def oracle_rows(metric: Metric, stats: Floats, first: Ints) -> Ints:
     A corpus score doesn't decompose, so this starts from the best sentence scores and changes one choice at a time
     until none helps. The true oracle may be slightly higher.
     """
-    return call(_improved, metric, stats, first, _best_rows(metric.gain("sentence")(stats), first))
+    gains = metric.gain("sentence")(stats)
+    is_best = ~(gains < np.repeat(np.maximum.reduceat(gains, first[:-1]), np.diff(first)))
+    best = np.flatnonzero(is_best)
+    rows = best[np.searchsorted(best, first[:-1])]
+    return call(_improved, len(rows), metric, stats, first, rows, stats[rows].sum(axis=0))
 
 
 @kernel
-def _best_rows(gains: Floats, first: Ints) -> Ints:
-    rows = np.empty(len(first) - 1, np.int64)
-    for s in range(len(rows)):
-        rows[s] = first[s] + gains[first[s] : first[s + 1]].argmax()
-    return rows
-
-
-@kernel
-def _improved(metric: Metric, stats: Floats, first: Ints, rows: Ints) -> Ints:
-    total, improved = _total(stats, rows), True
+def _improved(metric: Metric, stats: Floats, first: Ints, rows: Ints, total: Floats) -> Ints:
+    improved = True
     while improved:
         improved = False
         for s in range(len(rows)):
@@ -36,15 +32,6 @@ def _improved(metric: Metric, stats: Floats, first: Ints, rows: Ints) -> Ints:
             if scores[best] > scores[rows[s] - first[s]]:
                 rows[s], total, improved = first[s] + best, totals[best], True
     return rows
-
-
-@kernel
-def _total(stats: Floats, rows: Ints) -> Floats:
-    total = np.zeros(stats.shape[1])
-    for row in rows:
-        for j in range(len(total)):
-            total[j] += stats[row, j]
-    return total
 
 
 @kernel

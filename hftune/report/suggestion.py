@@ -3,6 +3,7 @@
 import numpy as np
 
 from hftune.core.arrays import Floats, gather
+from hftune.core.strings import Strings
 from hftune.metrics.consensus import word_agreement
 from hftune.metrics.metric import Metric, sentence_parts
 from hftune.spaces.lists.spread import model_spread, standardised
@@ -18,15 +19,17 @@ def consensus_would_gain(lists: Listed, metric: Metric, w: Floats) -> bool:
     """Whether adding agreement in words to the model scores clearly raises the expected metric under their softmax."""
     every = 1 + len(lists.table.texts.data) // _MOST_BYTES
     first, rows = gather(np.arange(len(lists.stats)), lists.first_row[:-1:every], lists.first_row[1::every])
-    texts, stats, sizes = lists.table.texts.take(rows), lists.stats[rows], np.diff(first)
+    whole, sizes = lists.table.texts, np.diff(first)
+    texts = Strings(whole.data, whole.starts[rows], whole.ends[rows])
     agreement = standardised(word_agreement(texts, first).mean(axis=1, keepdims=True), first)[:, 0]
     scores = lists.table.features.dot(w)[rows]
     scores *= _SHARPNESS / (model_spread(scores, first) or 1)
 
     def expected_stats(step: float) -> Floats:
         sigma = scores + step * agreement
-        p = np.exp(sigma - np.repeat(np.maximum.reduceat(sigma, first[:-1]), sizes))[:, None]
-        return np.asarray(np.add.reduceat(p * stats, first[:-1]) / np.add.reduceat(p, first[:-1]))
+        p = np.exp(sigma - np.repeat(np.maximum.reduceat(sigma, first[:-1]), sizes))
+        p /= np.repeat(np.add.reduceat(p, first[:-1]), sizes)
+        return np.column_stack([np.add.reduceat(p * column[rows], first[:-1]) for column in lists.stats.T])
 
     totals, parts = sentence_parts(metric, np.array([expected_stats(step) for step in (0, *_STEPS)]))
     errors = np.std(parts[1:] - parts[0], axis=1) * len(sizes) ** 0.5

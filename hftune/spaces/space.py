@@ -48,6 +48,9 @@ class Ranking(Protocol):
     def envelope(self, u: Floats) -> Envelope:
         """The summed statistics of the 1-best outputs along the line w + γu."""
 
+    def moved(self, change: Floats) -> "Ranking":
+        """The ranking under w + change, at the cost of the features that change."""
+
 
 class Corpus(Protocol):
     """The search spaces of all sentences."""

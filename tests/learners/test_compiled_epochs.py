@@ -35,7 +35,8 @@ seeds = st.integers(0, 10**6)
         (Risk(entropy=0.1, cooling=0.5), "bleu"),
     ],
 )
-def test_a_compiled_epoch_equals_visits_from_python(learner, metric):
+def test_a_compiled_epoch_equals_visits_from_python(learner, metric, monkeypatch):
+    monkeypatch.setattr("hftune.core.kernel.WORTH_COMPILING", 0)
     p = Problem(1, sentences=30, most=20, integers=False)
     task = p.task(p.weights() / 10, epochs=3)
     if metric == "wer":
@@ -52,7 +53,8 @@ def test_a_compiled_epoch_equals_visits_from_python(learner, metric):
     np.testing.assert_allclose(compiled, state.mean(), rtol=1e-10)
 
 
-def test_a_subclass_may_be_any_python():
+def test_a_subclass_may_be_any_python(monkeypatch):
+    monkeypatch.setattr("hftune.core.kernel.WORTH_COMPILING", 0)
     visited = []
 
     class Counting(Sgd, frozen=True):
@@ -62,6 +64,7 @@ def test_a_subclass_may_be_any_python():
 
     p = Problem(2)
     *_, ours = Counting().train(p.task(np.ones(5), epochs=2))
+    monkeypatch.undo()
     *_, plain = Sgd().train(p.task(np.ones(5), epochs=2))
     assert len(visited) == 10
     np.testing.assert_allclose(ours, plain)

@@ -177,6 +177,10 @@ class ForestRanking(NamedTuple):
         pairs = zip(self.pool.spaces, self.scores, strict=True)
         return self.pool.measure(unfold(space.forest.graph, _one_best(space, [scores])) for space, scores in pairs)[0]
 
+    def moved(self, change: Floats) -> "ForestRanking":
+        pairs = zip(self.pool.spaces, self.scores, strict=True)
+        return ForestRanking(self.pool, [scores + space.forest.edge_scores(change) for space, scores in pairs])
+
     def envelope(self, u: Floats) -> Envelope:
         found, starts = [], []
         for space, scores in zip(self.pool.spaces, self.scores, strict=True):

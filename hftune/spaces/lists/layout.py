@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hftune.core.arrays import Bools, Floats, Ids, Ints
+from hftune.core.intrinsics import larger
 from hftune.core.kernel import kernel
 from hftune.core.strings import mix
 from hftune.spaces.sparse import SparseRows, add_products
@@ -123,9 +124,10 @@ def add_scores(pool: Layout, s: int, w: Floats, scores: Floats) -> None:
 @kernel
 def argmax(scores: Floats, gains: Floats, mu: float, quality: Floats) -> int:
     """The position of the highest score − μ·gain. A tie goes to the lowest quality, and then to the first."""
-    best, highest = 0, -np.inf
+    best, highest = -1, -np.inf
+    for i in range(len(scores)):  # a pass of its own, so that it is vectorised
+        highest = larger(highest, scores[i] - mu * gains[i])
     for i in range(len(scores)):
-        value = scores[i] - mu * gains[i]
-        if value >= highest and (value > highest or quality[i] < quality[best]):
-            best, highest = i, value
-    return best
+        if scores[i] - mu * gains[i] == highest and (best < 0 or quality[i] < quality[best]):
+            best = i
+    return max(best, 0)  # scores that have overflowed may all differ from the highest

@@ -68,7 +68,7 @@ class NBest:
     def best_rows(self, scores: Floats) -> Ints:
         """The highest-scoring row of each sentence that has any, in order of id. A tie goes to the earlier row."""
         order = np.argsort(self.sentence, kind="stable") if (np.diff(self.sentence) < 0).any() else np.arange(len(self))
-        return _best_rows(self.sentence, scores, order)
+        return _best_rows(self.sentence, scores, order).copy()
 
     def hashes(self) -> Hashes:
         """A hash of each candidate's sentence, text and features."""
@@ -149,13 +149,13 @@ def _reordered(data: NDArray[T], lengths: Ints, order: Ints) -> NDArray[T]:
 
 @kernel
 def _best_rows(sentence: Ints, scores: Floats, order: Ints) -> Ints:
-    rows, n = np.empty_like(order), 0
+    rows, n = np.empty(len(order), np.int64), 0
     for row in order:
         if n == 0 or sentence[row] != sentence[rows[n - 1]]:
             rows[n], n = row, n + 1
         elif scores[row] > scores[rows[n - 1]]:
             rows[n - 1] = row
-    return rows[:n].copy()
+    return rows[:n]
 
 
 @kernel

@@ -3,7 +3,7 @@
 import numpy as np
 
 from hftune.core.arrays import Floats, Ints
-from hftune.core.intrinsics import add_in_any_order, borrowed, larger
+from hftune.core.intrinsics import add_in_any_order, borrowed, larger, prefetch
 from hftune.core.kernel import kernel
 from hftune.spaces.envelope import upper_envelope
 from hftune.spaces.lists.layout import Layout, add_scores, argmax
@@ -12,16 +12,16 @@ _NEGLIGIBLE = 1e-7  # a probability
 
 
 @kernel
-def rank(pool: Layout, w: Floats) -> tuple[Floats, Ints]:
-    """Every candidate's model score, and each sentence's 1-best row."""
-    pool, w = borrowed((pool, w))
-    scores, rows = np.zeros(len(pool.quality)), np.empty(len(pool.sentences), np.int64)
+def rank(pool: Layout, w: Floats, scores: Floats) -> Ints:
+    """Add each candidate's model score to `scores`, and return each sentence's best row."""
+    pool, w, scores = borrowed((pool, w, scores))
+    rows = np.empty(len(pool.sentences), np.int64)
     for k, s in enumerate(pool.sentences):
         start, end = pool.first_row[s], pool.first_row[s + 1]
         own = scores[start:end]
         add_scores(pool, s, w, own)
         rows[k] = start + argmax(own, own, 0.0, pool.quality[start:end])
-    return scores, rows
+    return rows
 
 
 @kernel
@@ -34,11 +34,24 @@ def envelopes(pool: Layout, scores: Floats, u: Floats) -> tuple[Ints, Floats]:
         start, end = pool.first_row[s], pool.first_row[s + 1]
         slopes = np.zeros(end - start)
         add_scores(pool, s, u, slopes)
+        _prefetch_next(pool, s, u)
         count = upper_envelope(scores[start:end], slopes, pool.quality[start:end], winners[n:], starts[n:])
         for k in range(n, n + count):
             winners[k] = pool.first_stats[s] + pool.stats_row[start + winners[k]]
+            prefetch(pool.stats, winners[k] * pool.stats.shape[1])
         n += count
     return winners[:n], starts[:n]
+
+
+@kernel
+def _prefetch_next(pool: Layout, s: int, u: Floats) -> None:
+    """Have the processor load what the next list's envelope needs, while it works on this one's."""
+    start, end = pool.first_row[s + 1], pool.first_row[min(s + 2, len(pool.first_row) - 1)]
+    for row in range(start, end, 16):
+        prefetch(pool.stats_row, row)
+    for j in range(len(pool.dense_ids)):
+        for i in range(0, end - start if u[pool.dense_ids[j]] != 0 else 0, 8):
+            prefetch(pool.dense, start * len(pool.dense_ids) + j * (end - start) + i)
 
 
 @kernel

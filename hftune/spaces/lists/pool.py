@@ -40,7 +40,7 @@ class Pool:
         return self._with_hopeless or self
 
     def rank(self, w: Floats) -> "PoolRanking":
-        return PoolRanking(self, *rank(self.layout, w))
+        return PoolRanking(self, scores := np.zeros(len(self.stats)), rank(self.layout, w, scores))
 
     def subset(self, sentences: Ints) -> Self:
         part = copy.copy(self)
@@ -121,6 +121,9 @@ class PoolRanking(NamedTuple):
 
     def best_stats(self) -> Floats:
         return self.pool.stats[self.best_rows]
+
+    def moved(self, change: Floats) -> "PoolRanking":
+        return PoolRanking(self.pool, scores := self.scores.copy(), rank(self.pool.layout, change, scores))
 
     def envelope(self, u: Floats) -> Envelope:
         return sum_envelopes(self.pool.layout.stats, *envelopes(self.pool.layout, self.scores, u))

@@ -89,7 +89,7 @@ def read_blocks(
     return (block for path in paths for block in _read_file(display(path), read(path), source, indexer))
 
 
-class _Lines(NamedTuple):
+class _Split(NamedTuple):
     chunk: Chunk
     data: Bytes
     fields: FieldSpans
@@ -112,7 +112,7 @@ def _read_file(
         yield NBestBlock(NBest(source, indexer.names, fields.sentence, texts, features), chunk, fields)
 
 
-def _lines(name: str, chunks: Iterable[Chunk], ids: SentenceIds | None, repeats: Duplicates | None) -> Iterator[_Lines]:
+def _lines(name: str, chunks: Iterable[Chunk], ids: SentenceIds | None, repeats: Duplicates | None) -> Iterator[_Split]:
     """The checked fields of each chunk that has any. With `repeats`, lines that came before are left out."""
     has_totals = None
     for (chunk, data, found), position, hashes in map_ahead(partial(_split, hashed=bool(repeats)), chunks, 1):
@@ -128,20 +128,20 @@ def _lines(name: str, chunks: Iterable[Chunk], ids: SentenceIds | None, repeats:
             new = repeats.new(hashes)
             fields = FieldSpans(*(column[new] for column in fields))
         if len(fields.sentence):
-            yield _Lines(chunk, data, fields)
+            yield _Split(chunk, data, fields)
     if has_totals is None:
         raise InputError(name, "there are no candidates; check that the decoder wrote its n-best list here")
 
 
-def _split(chunk: Chunk, hashed: bool) -> tuple[_Lines, int, Hashes]:
+def _split(chunk: Chunk, hashed: bool) -> tuple[_Split, int, Hashes]:
     """The lines' fields, where splitting stopped, and if wanted a hash of each line without its total."""
     data = np.frombuffer(bytearray(chunk.data), np.uint8)  # writable, like every array that kernels get
     fields, position = split_fields(data)
     hashes = Strings(data, fields.start, fields.features_end).hashes() if hashed else np.empty(0, np.uint64)
-    return _Lines(chunk, data, fields), position, hashes
+    return _Split(chunk, data, fields), position, hashes
 
 
-def _scan(lines: _Lines) -> tuple[_Lines, Groups, int, tuple[Strings, Ids]]:
+def _scan(lines: _Split) -> tuple[_Split, Groups, int, tuple[Strings, Ids]]:
     """The features, the position of any fault in them, and their distinct names."""
     groups, fault = scan_groups(lines.data, lines.fields.features_start, lines.fields.features_end)
     return lines, groups, fault, Strings(lines.data, groups.name_start, groups.name_end).distinct()
