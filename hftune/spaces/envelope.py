@@ -5,9 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from hftune.core.arrays import Floats, Ints
-from hftune.core.intrinsics import larger
+from hftune.core.intrinsics import larger, prefetch
 from hftune.core.kernel import kernel
 
+_AHEAD = 24  # winners, whose statistics are loaded before they are needed
 _LOWEST = np.finfo(np.float64).min  # with −∞, the compiler would make a branch that it can't vectorise
 
 
@@ -99,6 +100,9 @@ def _turns(stats: Floats, winners: Ints, starts: Floats) -> tuple[Floats, Floats
     width, n = stats.shape[1], 0
     leftmost, changes, breakpoints = np.zeros(width), np.empty((len(winners), width)), np.empty(len(winners))
     for k in range(len(winners)):
+        later = winners[min(k + _AHEAD, len(winners) - 1)] * width
+        prefetch(stats, later)
+        prefetch(stats, later + width - 1)
         new, old, changed = np.uint64(winners[k]), np.uint64(winners[k - 1]), False
         if starts[k] == -np.inf:
             for j in range(width):

@@ -38,7 +38,6 @@ def envelopes(pool: Layout, scores: Floats, u: Floats) -> tuple[Ints, Floats]:
         count = upper_envelope(scores[start:end], slopes, pool.quality[start:end], winners[n:], starts[n:])
         for k in range(n, n + count):
             winners[k] = pool.first_stats[s] + pool.stats_row[start + winners[k]]
-            prefetch(pool.stats, winners[k] * pool.stats.shape[1])
         n += count
     return winners[:n], starts[:n]
 
