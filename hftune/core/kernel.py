@@ -27,7 +27,7 @@ F = TypeVar("F", bound=Callable[..., Any])
 C = TypeVar("C", bound=type)
 T = TypeVar("T")
 
-WORTH_COMPILING = 300  # sentences; a loop over fewer takes Python much less time than the compiler
+WORTH_COMPILING = 750  # sentences; a loop over fewer takes Python much less time than the compiler
 
 
 def _cache_folder() -> str:
@@ -106,12 +106,13 @@ def kernel_part(function: F) -> F:
     return cast(F, register_jitable(**PART_OPTIONS)(function))
 
 
-def kernel_class(named_tuple: C) -> C:
+def kernel_class(named_tuple: C, inline: bool = True) -> C:
     """Let kernels call the methods of a named tuple.
 
     A kernel that takes one is compiled and cached once for each class. One that takes a function can't be cached.
+    Inlining pays in inner loops, but long methods then take twice as long to compile.
     """
-    METHODS_OF[named_tuple] = named_tuple
+    METHODS_OF[named_tuple] = named_tuple, inline
     return named_tuple
 
 
@@ -128,7 +129,7 @@ def kernel_view(*attributes: str) -> Callable[[C], C]:
             return cls
         cls.View = collections.namedtuple(f"{cls.__name__}View", attributes, module=cls.__module__)  # type: ignore[misc]
         cls.View.__qualname__ = f"{cls.__qualname__}.View"  # by which the cache finds it
-        METHODS_OF[cls.View] = cls
+        METHODS_OF[cls.View] = cls, False
         return cls
 
     return decorate

@@ -17,7 +17,7 @@ from numba.core.registry import cpu_target
 from numba.core.typing.templates import AttributeTemplate, infer_getattr, make_overload_method_template
 from numba.extending import overload
 
-METHODS_OF: dict[type, type] = {}  # by named tuple, the class that has its methods
+METHODS_OF: dict[type, tuple[type, bool]] = {}  # by named tuple, the class with its methods, and whether to inline them
 
 
 class _KernelLibrary(JITCodeLibrary):  # type: ignore[misc]
@@ -62,10 +62,10 @@ PART_OPTIONS = OPTIONS | {"forceinline": True, "pipeline_class": _PartCompiler}
 
 
 @functools.cache
-def _stand_in(function: Callable[..., Any]) -> Callable[..., Any]:
+def _stand_in(function: Callable[..., Any], inline: bool = True) -> Callable[..., Any]:
     """A function with the same signature, for which kernels compile this one."""
     stand_in = functools.wraps(function)(lambda *args, **keywords: function)
-    overload(stand_in, jit_options=PART_OPTIONS, strict=False)(stand_in)
+    overload(stand_in, jit_options=PART_OPTIONS | {"forceinline": inline}, strict=False)(stand_in)
     cpu_target.typing_context.refresh()
     return stand_in
 
@@ -82,14 +82,14 @@ class _Methods(AttributeTemplate):  # type: ignore[misc]
     key = numba.types.BaseNamedTuple
 
     def generic_resolve(self, named_tuple: Any, name: str) -> object:
-        owner = METHODS_OF.get(named_tuple.instance_class)
+        owner, inline = METHODS_OF.get(named_tuple.instance_class, (None, False))
         if not owner or not inspect.isfunction(method := getattr(owner, name, None)):
             return None
-        template = _method_template(method)
+        template = _method_template(method, inline)
         return template(self.context).resolve(named_tuple, template._attr)
 
 
 @functools.cache
-def _method_template(method: Callable[..., Any]) -> Any:
+def _method_template(method: Callable[..., Any], inline: bool) -> Any:
     name = f"{method.__module__}.{method.__qualname__}"
-    return make_overload_method_template(_Methods.key, name, _stand_in(method), inline="never")
+    return make_overload_method_template(_Methods.key, name, _stand_in(method, inline), inline="never")

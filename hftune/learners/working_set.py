@@ -6,6 +6,7 @@
 """
 
 from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -34,7 +35,7 @@ class Mailbox(Protocol):
     def send(self, constraints: Constraints) -> None: ...
 
 
-@kernel_class
+@partial(kernel_class, inline=False)
 class WorkingSets(NamedTuple):
     """The sets from other learners, and last this one's, which alone grows. Each starts with α = 1 on its target."""
 

@@ -27,6 +27,7 @@ class Tokenizer:
 
     def __init__(self, name: str, tokenize: Callable[[str], str], lowercase: bool) -> None:
         self._by_word = name in _WORD_BY_WORD
+        self._keeps_words = name in ("13a", "none")  # whether letters and digits alone are always one token
         self._tokenize = tokenize
         self._lowercase = lowercase
         self._words = Vocabulary()  # as they stand in the text
@@ -54,7 +55,8 @@ class Tokenizer:
         ids: list[int] = []
         lengths = np.empty(len(units), np.int64)
         for i, unit in enumerate(units):
-            tokens = self._tokenize((unit.lower() if self._lowercase else unit).rstrip()).split()
+            text = unit.lower() if self._lowercase else unit
+            tokens = [text] if self._keeps_words and text.isalnum() else self._tokenize(text.rstrip()).split()
             ids += [self._token_ids.setdefault(token, len(self._token_ids)) for token in tokens]
             lengths[i] = len(tokens)
         return Tokens(offsets(lengths), np.array(ids, np.int32))

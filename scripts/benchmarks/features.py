@@ -19,6 +19,7 @@ from contextlib import chdir, suppress
 from importlib import import_module
 from pathlib import Path
 from typing import Any, NamedTuple
+from unittest import mock
 
 from learners import HFTUNE, Cost, cost, megabytes
 
@@ -208,8 +209,15 @@ def call_cost(row: Row, folder: Path) -> Cost:
     return Cost(wall, cpu, megabytes(resource.getrusage(resource.RUSAGE_SELF)))
 
 
+def warm_up(row: Row, root: Path) -> Cost:
+    """Load the kernels, also those that only large inputs use."""
+    with mock.patch("hftune.core.kernel.WORTH_COMPILING", 0):
+        call_cost(row, inputs(row, _TINY, root))
+    return call_cost(row, inputs(row, _TINY, root))
+
+
 def print_call_costs(row: Row, root: Path) -> None:
-    warm = call_cost(row, inputs(row, _TINY, root))
+    warm = warm_up(row, root)
     for divisor in _SMALL, _LARGE:
         one = call_cost(row, inputs(row, divisor, root))
         print(json.dumps(one._replace(megabytes=one.megabytes - warm.megabytes)), flush=True)
@@ -264,7 +272,7 @@ def main() -> None:
         return print_call_costs(next(row for row in rows if row.name == args.call), args.inputs)
     if args.compile:
         for row in rows:
-            call_cost(row, inputs(row, _TINY, args.inputs))
+            warm_up(row, args.inputs)
         return
     with tempfile.TemporaryDirectory() as scratch:
         root = (args.inputs or Path(scratch)).resolve()

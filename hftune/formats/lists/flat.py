@@ -46,10 +46,8 @@ class Flat(RecordFormat):
 def _split(lines: list[str]) -> tuple[str, list[list[str]]]:
     """Return the separator, and each line's text and scores. Scores are the outer cells that are mostly numbers."""
     mark = "|||" if _most("|||" in line for line in lines if line.strip()) else "\t"
-    rows = [[line.rstrip()] for line in lines]
-    while mark == "\t" and _most(_has_number(text.rpartition(mark), 2) for text, *_ in rows if text.strip()):
-        rows = [[*(text.rsplit(mark, 1) if mark in text else [text, ""]), *scores] for text, *scores in rows]
-    if _most(_has_number(text.partition(mark), 0) for text, *_ in rows if text.strip()):
+    rows = _split_last_numbers(lines) if mark == "\t" else [[line.rstrip()] for line in lines]
+    if _most(_begins_with_number(text, mark) for text, *_ in rows if text.strip()):
         rows = [[*(text.split(mark, 1)[::-1] if mark in text else [text, ""]), *scores] for text, *scores in rows]
         for row in rows:  # CTranslate2 may add a score for each token
             text, bars, rest = row[0].rpartition("|||")
@@ -57,8 +55,25 @@ def _split(lines: list[str]) -> tuple[str, list[list[str]]]:
     return mark, rows
 
 
-def _has_number(parts: tuple[str, str, str], at: int) -> bool:
-    return bool(parts[1]) and looks_like_number(parts[at])
+def _split_last_numbers(lines: list[str]) -> list[list[str]]:
+    """Each line's text, and its cells in the last columns that are mostly numbers. Those that it lacks are empty."""
+    rows, count = [line.rstrip().split("\t") for line in lines], 0
+    while _most(
+        len(row) > count + 1 and looks_like_number(row[-count - 1])
+        for row in rows
+        if row[0].strip() or "".join(row[: len(row) - count if len(row) > count else 1]).strip()
+    ):
+        count += 1
+    ends = (max(1, len(row) - count) for row in rows)
+    return [
+        ["\t".join(row[:end]), *[""] * (count + end - len(row)), *row[end:]]
+        for row, end in zip(rows, ends, strict=True)
+    ]
+
+
+def _begins_with_number(text: str, mark: str) -> bool:
+    cell, found, _ = text.partition(mark)
+    return bool(found) and looks_like_number(cell)
 
 
 def _most(found: Iterable[bool]) -> bool:

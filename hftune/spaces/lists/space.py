@@ -1,6 +1,7 @@
 """The search space of one n-best list. Its methods run in Python, or as part of a compiled epoch."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,7 +15,7 @@ from hftune.spaces.space import Candidate
 from hftune.spaces.sparse import SparseRows, SparseVector
 
 
-@kernel_class
+@partial(kernel_class, inline=False)
 class NBestList(NamedTuple):
     """Sentence s of a layout, as a `Space`."""
 

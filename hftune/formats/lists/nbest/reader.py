@@ -160,7 +160,7 @@ def _checked(
     position = fields.start[is_faulty.argmax()] if is_faulty.any() else position
     if position == len(data):
         return fields
-    line = chunk.data[position : chunk.data.index(b"\n", position)].decode()
+    line = chunk.data[position : chunk.data.index(b"\n", position)].decode().rstrip()
     if _FOREST.match(line):
         message = "this is a forest or a lattice, not an n-best list; give it with --forests"
     elif line.startswith(("FEATURES_", "SCORES_")):
