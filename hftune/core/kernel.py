@@ -68,6 +68,7 @@ class _Cache(FunctionCache):  # type: ignore[misc]
         _link_runtime()
         with self._guard_against_spurious_io_errors():
             if found := self._load_overload(signature, context):
+                found.library._shared_module = None  # its LLVM code, which only callers in numba would need
                 return found
         announce_compiling()
         return None

@@ -8,6 +8,7 @@ import numpy as np
 
 from hftune.core.arrays import Floats, Ints
 from hftune.core.errors import InputError
+from hftune.core.memory import release_freed_memory
 from hftune.core.strings import Strings
 from hftune.dataset.sentences import Sentences
 from hftune.metrics.metric import Measured, Metric
@@ -71,6 +72,7 @@ class ListDataset:
         if self.missing == "last" and self.names.gaps:
             start = likely_signs(table, self.metric.gain("sentence")(self.measured.stats), start)
             table = ranked_last(table, start)
+        release_freed_memory()
         return without_hopeless(measured_pool(table, self.metric, self.measured), start)
 
     def best_texts(self, w: Floats) -> Strings:

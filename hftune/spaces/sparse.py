@@ -65,7 +65,7 @@ class SparseRows(NamedTuple):
         most = lengths[rows].sum() + lengths[others].sum()
         out = SparseRows(np.zeros(len(rows) + 1, np.int64), np.empty(most, np.int32), np.empty(most))
         _differences(self, rows, others, out)
-        return out.slice(0, len(rows))
+        return out.trimmed()
 
     def renumbered(self, positions: Ids) -> "SparseRows":
         """The rows with feature j at `positions[j]`."""
@@ -83,7 +83,13 @@ class SparseRows(NamedTuple):
         """Only the entries of the wanted features."""
         out = SparseRows(np.zeros_like(self.first), np.empty_like(self.ids), np.empty_like(self.values))
         _select(self, wanted, out)
-        return SparseRows(out.first, out.ids[: out.first[-1]], out.values[: out.first[-1]])
+        return out.trimmed()
+
+    def trimmed(self) -> "SparseRows":
+        """The rows, after giving back the spare room at the end of their arrays, of which there must be no views."""
+        for array in self.ids, self.values:
+            array.resize(self.first[-1], refcheck=False)
+        return self
 
     def entries(self, kept: Bools) -> "SparseRows":
         """Only the entries that are marked."""

@@ -14,6 +14,7 @@ import numpy as np
 from msgspec import structs
 
 from hftune.core.arrays import Floats, Ints
+from hftune.core.memory import release_freed_memory
 from hftune.core.progress import progress_bar
 from hftune.learners.learner import Learner, Task
 from hftune.learners.mert import MAX_FEATURES
@@ -66,6 +67,7 @@ def _weigh(
     by_member = []
     for by_fold in validator.by_fold(list(map(trainer, names))):
         by_member.append(by_fold)
+        release_freed_memory()
         tick()
     validator.add_candidates(by_fold[0] for by_fold in by_member)
     outcomes = validator.outcomes(by_member)

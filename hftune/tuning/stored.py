@@ -7,6 +7,7 @@ import numpy as np
 
 from hftune.core.arrays import Floats
 from hftune.core.errors import InputError, log
+from hftune.core.memory import release_freed_memory
 from hftune.dataset.dataset import Dataset
 from hftune.formats.weights.base import Weights
 from hftune.formats.weights.vector import as_entries, as_vector
@@ -55,6 +56,7 @@ def start_and_limits(
 def tune_stored(plan: Plan, task: ScaledTask, data: Dataset, everything: Dataset, init: Weights | None) -> Tuned:
     """The tuned model, or the start unless that is beaten. The task is on `everything`: `data` and any held out."""
     start, metric = task.given, task.metric
+    release_freed_memory()
 
     def linear(w: Floats) -> LinearModel:
         return LinearModel(init, data.names, w, as_entries(w, data.names, init))

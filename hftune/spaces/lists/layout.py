@@ -33,13 +33,17 @@ class Layout(NamedTuple):
     stats_row: Ids  # (candidates,) counted from the list's first
 
 
-def lay_out(features: SparseRows, first_row: Ints, is_dense: Bools, quality: Floats, stats: Floats) -> Layout:
+def lay_out(
+    features: SparseRows, first_row: Ints, is_dense: Bools, n_sparse: int, quality: Floats, stats: Floats
+) -> Layout:
+    """`n_sparse` counts the entries of the features that aren't dense."""
     dense_ids, dense, rest = np.empty(0, np.int64), np.empty(0), features
     if len(features.ids) < LARGE:
         dense_ids, column = np.flatnonzero(is_dense), np.where(is_dense, np.cumsum(is_dense) - 1, -1)
-        dense, rest = np.zeros(len(quality) * len(dense_ids)), SparseRows(*map(np.empty_like, features))
+        dense = np.zeros(len(quality) * len(dense_ids))
+        rest = SparseRows(np.empty_like(features.first), np.empty(n_sparse, np.int32), np.empty(n_sparse))
         _split(features, first_row, column, len(dense_ids), dense, rest)
-        rest = SparseRows(rest.first, rest.ids[: rest.first[-1]], rest.values[: rest.first[-1]])
+        rest = rest.trimmed()
     first_stats, stats_row = np.zeros(len(first_row), np.int64), np.empty(len(stats), np.int32)
     stats = np.ascontiguousarray(stats)
     distinct = stats[_distinct_rows(stats.view(np.uint64), first_row, first_stats, stats_row)]

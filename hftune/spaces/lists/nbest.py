@@ -10,6 +10,7 @@ from hftune.core.arrays import Floats, Hashes, Ids, Ints, T, gather, offsets
 from hftune.core.duplicates import Duplicates
 from hftune.core.errors import InputError
 from hftune.core.kernel import kernel
+from hftune.core.memory import release_freed_memory
 from hftune.core.spill import Buffer
 from hftune.core.strings import Strings, mix
 from hftune.spaces.features import FeatureNames
@@ -131,6 +132,8 @@ def concatenate(parts: Iterable[NBest], sort: bool = False) -> NBest:
             buffer.append(np.asarray(column))
     sentence, n_bytes, data, n_features, ids, values = (buffer.array() for buffer in buffers)
     if sort and (np.diff(sentence) < 0).any():
+        if len(sentence) > _PIECE:
+            release_freed_memory()
         order = np.argsort(sentence, kind="stable")
         data = _reordered(data, n_bytes, order)
         ids = _reordered(ids, n_features, order)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from hftune.core.arrays import Floats, Ints
+from hftune.core.arrays import Floats, Ints, extended
 from hftune.core.intrinsics import add_in_any_order, borrowed, larger, prefetch
 from hftune.core.kernel import kernel
 from hftune.spaces.envelope import upper_envelope
@@ -28,10 +28,12 @@ def rank(pool: Layout, w: Floats, scores: Floats) -> Ints:
 def envelopes(pool: Layout, scores: Floats, u: Floats) -> tuple[Ints, Floats]:
     """Every sentence's winners, as rows of `pool.stats`, and the γ at which each starts to win."""
     pool, scores, u = borrowed((pool, scores, u))
-    winners, starts = np.empty(len(scores), np.int64), np.empty(len(scores))
-    n = 0
+    winners, starts, n = np.empty(0, np.int64), np.empty(0), 0
     for s in pool.sentences:
         start, end = pool.first_row[s], pool.first_row[s + 1]
+        if n + end - start > len(winners):
+            room = max(len(winners), 8 * len(pool.sentences)) + end - start
+            winners, starts = extended(winners, np.empty(room, np.int64)), extended(starts, np.empty(room))
         slopes = np.zeros(end - start)
         add_scores(pool, s, u, slopes)
         _prefetch_next(pool, s, u)

@@ -28,8 +28,10 @@ class Pool:
         self.table, self.features, self._with_hopeless = nbest, nbest.features, with_hopeless
         self.stats, self.is_reference = measured
         self.first_row, self.quality = nbest.first_rows(), quality
-        self.is_dense = 2 * _occurrences(nbest.features.ids, nbest.names.size) > len(nbest)
-        self.layout = lay_out(nbest.features, self.first_row, self.is_dense, quality, self.stats)
+        occurrences = _occurrences(nbest.features.ids, nbest.names.size)
+        self.is_dense = 2 * occurrences > len(nbest)
+        n_sparse = int(occurrences[~self.is_dense].sum())
+        self.layout = lay_out(nbest.features, self.first_row, self.is_dense, n_sparse, quality, self.stats)
 
     @property
     def spaces(self) -> ListSpaces:
