@@ -18,7 +18,7 @@ FilePath = str | os.PathLike[str]
 MAX_LINE_BYTES = 16 << 20
 MAX_WHOLE_BYTES = 1 << 30  # of references, weights and whatever else is held as one text
 COMPRESSION = re.compile(r"\.(gz|bz2|xz|zst)\Z")
-_CHUNK_BYTES = 1 << int(os.environ.get("CH", 20))
+_CHUNK_BYTES = 1 << 20
 _NOT_UTF8 = "this is not UTF-8 text, but perhaps UTF-16 or a Windows code page; save the file as UTF-8"
 
 
