@@ -1,6 +1,5 @@
-"""The one place that sets numba's options."""
+"""Kernels: functions that numba compiles on first use, and that are then cached on disk."""
 
-import collections
 import contextlib
 import functools
 import hashlib
@@ -12,7 +11,6 @@ from typing import Any, TypeVar, cast
 import llvmlite.binding
 import numba
 import numba.cpython.hashing  # it defines symbols that cached kernels with sets link to
-import numpy as np
 import platformdirs
 from numba.core.caching import CompileResultCacheImpl, FunctionCache, NullCache
 from numba.core.compiler_lock import global_compiler_lock
@@ -25,9 +23,6 @@ from hftune.core.kernel_parts import METHODS_OF, OPTIONS, PART_OPTIONS, KernelCo
 
 F = TypeVar("F", bound=Callable[..., Any])
 C = TypeVar("C", bound=type)
-T = TypeVar("T")
-
-WORTH_COMPILING = 750  # sentences; a loop over fewer takes Python much less time than the compiler
 
 
 def _cache_folder() -> str:
@@ -68,7 +63,6 @@ class _Cache(FunctionCache):  # type: ignore[misc]
         _link_runtime()
         with self._guard_against_spurious_io_errors():
             if found := self._load_overload(signature, context):
-                found.library._shared_module = None  # its LLVM code, which only callers in numba would need
                 return found
         announce_compiling()
         return None
@@ -115,39 +109,3 @@ def kernel_class(named_tuple: C, inline: bool = True) -> C:
     """
     METHODS_OF[named_tuple] = named_tuple, inline
     return named_tuple
-
-
-def kernel_view(*attributes: str) -> Callable[[C], C]:
-    """Let kernels call the methods of a class on its view, a named tuple of these attributes, which `call` makes.
-
-    The same methods then run compiled or in Python. They may change arrays in place, but not assign to attributes.
-    Subclasses don't inherit this, since their methods may be any Python.
-    """
-
-    def decorate(cls: Any) -> Any:
-        if not attributes:  # its base's view and methods serve, and so do the kernels compiled for them
-            cls.View = cls.View
-            return cls
-        cls.View = collections.namedtuple(f"{cls.__name__}View", attributes, module=cls.__module__)  # type: ignore[misc]
-        cls.View.__qualname__ = f"{cls.__qualname__}.View"  # by which the cache finds it
-        METHODS_OF[cls.View] = cls, False
-        return cls
-
-    return decorate
-
-
-def call(compiled: Callable[..., T], sentences: int, *arguments: object) -> T:
-    """Call a kernel on the views of its arguments. It runs as Python if one has none, or the sentences are few."""
-    views = list(map(_view, arguments))
-    if sentences < WORTH_COMPILING or any(one is NotImplemented for one in views):
-        return cast(T, cast(Any, compiled).py_func(*arguments))
-    return compiled(*views)
-
-
-def _view(value: object) -> Any:
-    if isinstance(value, np.ndarray | float | int | tuple | None):
-        return value
-    if not (named_tuple := vars(type(value)).get("View")):
-        return NotImplemented
-    fields = [_view(getattr(value, name)) for name in named_tuple._fields]
-    return NotImplemented if any(field is NotImplemented for field in fields) else named_tuple(*fields)

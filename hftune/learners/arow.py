@@ -5,7 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from hftune.core.arrays import Floats
-from hftune.core.kernel import kernel, kernel_view
+from hftune.core.kernel import kernel
+from hftune.core.views import kernel_view
 from hftune.learners.hope_fear import Visit
 from hftune.learners.learner import NonNegative
 from hftune.learners.mira import Mira

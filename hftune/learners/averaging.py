@@ -3,7 +3,8 @@
 import numpy as np
 
 from hftune.core.arrays import Floats, Ids
-from hftune.core.kernel import kernel, kernel_view
+from hftune.core.kernel import kernel
+from hftune.core.views import kernel_view
 from hftune.spaces.sparse import SparseVector
 
 

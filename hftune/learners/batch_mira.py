@@ -2,7 +2,7 @@
 
 from typing import ClassVar, Literal
 
-from hftune.core.kernel import kernel_view
+from hftune.core.views import kernel_view
 from hftune.learners.learner import Decay, Positive, Task
 from hftune.learners.online import OnlineLearner, State
 from hftune.metrics.metric import Gain, Metric

@@ -7,7 +7,7 @@ from typing import Annotated, Literal, NamedTuple
 from msgspec import Meta
 
 from hftune.core.arrays import Floats
-from hftune.core.kernel import kernel_view
+from hftune.core.views import kernel_view
 from hftune.learners.learner import Decay
 from hftune.learners.online import OnlineLearner, State
 from hftune.metrics.metric import Gain, Metric

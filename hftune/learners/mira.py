@@ -8,7 +8,7 @@ from typing import Annotated, ClassVar
 from msgspec import Meta
 
 from hftune.core.arrays import Floats
-from hftune.core.kernel import kernel_view
+from hftune.core.views import kernel_view
 from hftune.learners.hope_fear import HopeFearLearner, Visit
 from hftune.learners.learner import Positive
 from hftune.learners.online import State

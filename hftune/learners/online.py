@@ -10,7 +10,8 @@ import numpy as np
 
 from hftune.core.arrays import Bools, Floats, Ints
 from hftune.core.intrinsics import borrowed
-from hftune.core.kernel import call, kernel, kernel_view
+from hftune.core.kernel import kernel
+from hftune.core.views import call, kernel_view
 from hftune.learners.averaging import AveragedWeights
 from hftune.learners.learner import Learner, Task
 from hftune.learners.limits import Bounds, Penalty, ProximalWeights

@@ -1,6 +1,6 @@
 """The averaged structured perceptron (Collins 2002): SGD's update, with the 1-best in place of the fear."""
 
-from hftune.core.kernel import kernel_view
+from hftune.core.views import kernel_view
 from hftune.learners.hope_fear import HopeFearLearner, Visit
 from hftune.learners.learner import Positive
 from hftune.learners.online import State

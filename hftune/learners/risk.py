@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta
 
-from hftune.core.kernel import kernel_view
+from hftune.core.views import kernel_view
 from hftune.learners.learner import Decay, NonNegative, Positive
 from hftune.learners.online import OnlineLearner, State
 from hftune.metrics.metric import Gain, Metric

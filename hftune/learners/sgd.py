@@ -1,6 +1,6 @@
 """Stochastic gradient descent on the generalised hinge loss (Chiang 2012)."""
 
-from hftune.core.kernel import kernel_view
+from hftune.core.views import kernel_view
 from hftune.learners.hope_fear import HopeFearLearner, Visit
 from hftune.learners.learner import Positive
 from hftune.learners.online import State

@@ -5,8 +5,9 @@ import sacrebleu
 
 from hftune.core.arrays import Floats, Ints, offsets
 from hftune.core.errors import InputError
-from hftune.core.kernel import kernel, kernel_view
+from hftune.core.kernel import kernel
 from hftune.core.strings import Strings
+from hftune.core.views import kernel_view
 from hftune.metrics.checks import spaces_for_bleu
 from hftune.metrics.gains import BleuGain, bleu
 from hftune.metrics.metric import GainKind, Measured, Metric, References

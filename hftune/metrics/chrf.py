@@ -10,8 +10,9 @@ import numpy as np
 import sacrebleu
 
 from hftune.core.arrays import Floats, Ints
-from hftune.core.kernel import kernel, kernel_view
+from hftune.core.kernel import kernel
 from hftune.core.strings import Strings
+from hftune.core.views import inherits_view, kernel_view
 from hftune.metrics.metric import Measured, References
 from hftune.metrics.ngrams import count_matches
 from hftune.metrics.text_metric import TextMetric
@@ -50,7 +51,7 @@ class Chrf(TextMetric):
         return _f_scores(totals)
 
 
-@kernel_view()
+@inherits_view
 class ChrfPlusPlus(Chrf):
     name, chance_score = "chrF2++", 18.0
     word_order = 2

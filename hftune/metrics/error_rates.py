@@ -8,8 +8,8 @@ from itertools import pairwise
 import numpy as np
 
 from hftune.core.arrays import Floats, Ints
-from hftune.core.kernel import kernel_view
 from hftune.core.strings import Strings
+from hftune.core.views import inherits_view, kernel_view
 from hftune.metrics.checks import COMMON_CHECKS, punctuation, spaces_for_error_rates
 from hftune.metrics.metric import Measured, References
 from hftune.metrics.supplied import mean_scores
@@ -48,7 +48,7 @@ class ErrorRate(TextMetric):
         return f"(errors = {total[0]:.0f} {self.unit} = {total[1]:.12g})"
 
 
-@kernel_view()
+@inherits_view
 class Wer(ErrorRate):
     name = "WER"
 
@@ -75,7 +75,7 @@ class Wer(ErrorRate):
         return [words[start:end] for start, end in pairwise(first.tolist())]
 
 
-@kernel_view()
+@inherits_view
 class Cer(Wer):
     """The character error rate. Spaces count, except at the ends."""
 
@@ -88,7 +88,7 @@ class Cer(Wer):
         return list(map(self.split, texts))
 
 
-@kernel_view()
+@inherits_view
 class Ter(ErrorRate):
     """sacrebleu's translation edit rate, which ignores letter case."""
 

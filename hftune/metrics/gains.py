@@ -11,7 +11,8 @@ from typing import NamedTuple, get_args
 import numpy as np
 
 from hftune.core.arrays import Floats
-from hftune.core.kernel import kernel, kernel_view
+from hftune.core.kernel import kernel
+from hftune.core.views import kernel_view
 from hftune.metrics.metric import GainKind
 from hftune.metrics.ngrams import LENGTH, ORDER, REFERENCE_LENGTH, WIDTH
 

@@ -9,8 +9,9 @@ import numpy as np
 
 from hftune.core.arrays import Bools, Floats, Ints
 from hftune.core.errors import InputError
-from hftune.core.kernel import kernel, kernel_view
+from hftune.core.kernel import kernel
 from hftune.core.strings import Strings
+from hftune.core.views import kernel_view
 from hftune.metrics.lines import one_line
 from hftune.metrics.preparer import Preparer
 

@@ -11,8 +11,8 @@ import numpy as np
 
 from hftune.core.arrays import Floats, Ints, offsets
 from hftune.core.errors import InputError, quoted
-from hftune.core.kernel import kernel_view
 from hftune.core.strings import Strings, Vocabulary
+from hftune.core.views import kernel_view
 from hftune.metrics.checks import apostrophes, fairseq_unknowns, special_tokens
 from hftune.metrics.metric import Gain, GainKind, Measured, Metric, References, by_sentence
 from hftune.metrics.preparer import Preparer

@@ -3,7 +3,8 @@
 import numpy as np
 
 from hftune.core.arrays import Floats, Ints
-from hftune.core.kernel import call, kernel
+from hftune.core.kernel import kernel
+from hftune.core.views import call
 from hftune.metrics.metric import Metric
 
 

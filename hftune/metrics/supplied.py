@@ -3,8 +3,9 @@
 import numpy as np
 
 from hftune.core.arrays import Floats, Ints, offsets
-from hftune.core.kernel import kernel, kernel_view
+from hftune.core.kernel import kernel
 from hftune.core.strings import Strings
+from hftune.core.views import kernel_view
 from hftune.metrics.metric import Measured, Metric
 
 

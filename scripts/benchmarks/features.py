@@ -211,7 +211,7 @@ def call_cost(row: Row, folder: Path) -> Cost:
 
 def warm_up(row: Row, root: Path) -> Cost:
     """Load the kernels, also those that only large inputs use."""
-    with mock.patch("hftune.core.kernel.WORTH_COMPILING", 0):
+    with mock.patch("hftune.core.views.WORTH_COMPILING", 0):
         call_cost(row, inputs(row, _TINY, root))
     return call_cost(row, inputs(row, _TINY, root))
 

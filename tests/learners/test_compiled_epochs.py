@@ -36,7 +36,7 @@ seeds = st.integers(0, 10**6)
     ],
 )
 def test_a_compiled_epoch_equals_visits_from_python(learner, metric, monkeypatch):
-    monkeypatch.setattr("hftune.core.kernel.WORTH_COMPILING", 0)
+    monkeypatch.setattr("hftune.core.views.WORTH_COMPILING", 0)
     p = Problem(1, sentences=30, most=20, integers=False)
     task = p.task(p.weights() / 10, epochs=3)
     if metric == "wer":
@@ -54,7 +54,7 @@ def test_a_compiled_epoch_equals_visits_from_python(learner, metric, monkeypatch
 
 
 def test_a_subclass_may_be_any_python(monkeypatch):
-    monkeypatch.setattr("hftune.core.kernel.WORTH_COMPILING", 0)
+    monkeypatch.setattr("hftune.core.views.WORTH_COMPILING", 0)
     visited = []
 
     class Counting(Sgd, frozen=True):

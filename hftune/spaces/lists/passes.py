@@ -9,6 +9,7 @@ from hftune.spaces.envelope import upper_envelope
 from hftune.spaces.lists.layout import Layout, add_scores, argmax
 
 _NEGLIGIBLE = 1e-7  # a probability
+_AHEAD = 512  # feature values; asking for more at once would stall the processor
 
 
 @kernel
@@ -51,8 +52,10 @@ def _prefetch_next(pool: Layout, s: int, u: Floats) -> None:
     for row in range(start, end, 16):
         prefetch(pool.stats_row, row)
     for j in range(len(pool.dense_ids)):
-        for i in range(0, end - start if u[pool.dense_ids[j]] != 0 else 0, 8):
-            prefetch(pool.dense, start * len(pool.dense_ids) + j * (end - start) + i)
+        if u[pool.dense_ids[j]] != 0:
+            for i in range(0, min(_AHEAD, end - start), 8):
+                prefetch(pool.dense, start * len(pool.dense_ids) + j * (end - start) + i)
+            break
 
 
 @kernel

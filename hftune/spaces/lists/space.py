@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hftune.core.arrays import Bools, Floats
-from hftune.core.kernel import kernel, kernel_class, kernel_view
+from hftune.core.kernel import kernel, kernel_class
+from hftune.core.views import kernel_view
 from hftune.metrics.metric import Gain
 from hftune.spaces.lists.layout import Layout, add_scores, argmax
 from hftune.spaces.lists.passes import dot
