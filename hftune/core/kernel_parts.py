@@ -10,7 +10,6 @@ import types
 from collections.abc import Callable
 from typing import Any
 
-import llvmlite.binding
 import numba
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
@@ -26,10 +25,6 @@ class _KernelLibrary(JITCodeLibrary):  # type: ignore[misc]
 
     def _optimize_functions(self, module: Any) -> None:
         module.data_layout = self._codegen._data_layout
-
-    def serialize_using_object_code(self) -> tuple[str, str, tuple[bytes, bytes]]:
-        """The machine code, without the LLVM code that only numba's callers would link to."""
-        return self.name, "object", (self._get_compiled_object(), llvmlite.binding.parse_assembly("").as_bitcode())
 
 
 class _PartLibrary(_KernelLibrary):
