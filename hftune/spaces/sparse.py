@@ -4,10 +4,12 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from hftune.core.arrays import Bools, Floats, Ids, Ints, extended, gather, offsets
+from hftune.core.arrays import Bools, Floats, Hashes, Ids, Ints, extended, gather, offsets
 from hftune.core.intrinsics import borrowed
 from hftune.core.kernel import kernel, kernel_class
+from hftune.core.strings import mix
 
 
 @kernel_class
@@ -122,7 +124,12 @@ class SparseRows(NamedTuple):
 
     def weighted_sum(self, factors: Floats, size: int) -> Floats:
         """Σ factor · row, as a dense vector."""
-        return _weighted_sum(self.first, self.ids, self.values, factors, size)
+        add_rows(self.first, self.ids, self.values, factors, total := np.zeros(size))
+        return total
+
+    def hashes(self) -> Hashes:
+        """A hash of each row, whatever the order of its ids."""
+        return _hashes(self.first, self.ids, self.values.view(np.uint64))
 
 
 @kernel
@@ -195,12 +202,22 @@ def _differences(matrix: SparseRows, rows: Ints, others: Ints, out: SparseRows) 
 
 
 @kernel
-def _weighted_sum(first: Ints, ids: Ids, values: Floats, factors: Floats, size: int) -> Floats:
-    total = np.zeros(size)
+def add_rows(first: Ints, ids: Ids, values: Floats, factors: Floats, total: Floats) -> None:
     for row in range(len(factors)):
         for k in range(np.uint64(first[row]), np.uint64(first[row + 1])):
             total[np.uint32(ids[k])] += factors[row] * values[k]
-    return total
+
+
+@kernel
+def _hashes(first: Ints, ids: Ids, bits: NDArray[np.uint64]) -> Hashes:
+    hashes = np.empty(len(first) - 1, np.uint64)
+    for row in range(len(hashes)):
+        h = np.uint64(0)
+        for k in range(np.uint64(first[row]), np.uint64(first[row + 1])):
+            is_entry = bits[k] << np.uint64(1) != 0  # a zero of either sign is the same as none
+            h += mix(bits[k] ^ mix(np.uint64(ids[k]))) if is_entry else np.uint64(0)
+        hashes[row] = h
+    return hashes
 
 
 @kernel

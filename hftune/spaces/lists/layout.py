@@ -22,10 +22,11 @@ class Layout(NamedTuple):
     dense_ids: Ints
     # A (dense features, candidates) block for each sentence, one after another, so that scoring is vectorised.
     dense: Floats
-    # The remaining features, as CSR in no order. One that is 1 in most of a list has 1 subtracted, for fewer entries.
-    first: Ints
-    ids: Ids
-    values: Floats
+    # Each list's distinct rows of the remaining features, with ids in no order. The rows are sorted by length, so that
+    # the processor predicts where they end. A feature that is 1 in most of a list has 1 subtracted, for fewer entries.
+    first_sparse: Ints  # (all sentences + 1,)
+    sparse: SparseRows
+    sparse_row: Ids  # (candidates,) counted from the list's first
     quality: Floats  # (candidates,) a sentence-level score, of which the lowest wins a tie
     # Many candidates share their statistics, so each list keeps its distinct rows, and measures a gain once for each.
     first_stats: Ints  # (all sentences + 1,)
@@ -37,18 +38,22 @@ def lay_out(
     features: SparseRows, first_row: Ints, is_dense: Bools, n_sparse: int, quality: Floats, stats: Floats
 ) -> Layout:
     """`n_sparse` counts the entries of the features that aren't dense."""
-    dense_ids, dense, rest = np.empty(0, np.int64), np.empty(0), features
+    sentences = np.arange(len(first_row) - 1)
+    sentence = np.repeat(sentences, np.diff(first_row))
     if len(features.ids) < LARGE:
         dense_ids, column = np.flatnonzero(is_dense), np.where(is_dense, np.cumsum(is_dense) - 1, -1)
         dense = np.zeros(len(quality) * len(dense_ids))
-        rest = SparseRows(np.empty_like(features.first), np.empty(n_sparse, np.int32), np.empty(n_sparse))
-        _split(features, first_row, column, len(dense_ids), dense, rest)
-        rest = rest.trimmed()
-    first_stats, stats_row = np.zeros(len(first_row), np.int64), np.empty(len(stats), np.int32)
-    stats = np.ascontiguousarray(stats)
-    distinct = stats[_distinct_rows(stats.view(np.uint64), first_row, first_stats, stats_row)]
-    sentences = np.arange(len(first_row) - 1)
-    return Layout(sentences, first_row, dense_ids, dense, *rest, quality, first_stats, distinct, stats_row)
+        sparse = SparseRows(np.empty_like(features.first), np.empty(n_sparse, np.int32), np.empty(n_sparse))
+        _split(features, first_row, column, len(dense_ids), dense, sparse)
+        order = np.argsort(sentence << 32 | np.diff(sparse.first), kind="stable")
+        first_sparse, rows, sparse_row = _distinct(sparse.hashes()[order, None], first_row)
+        sparse, sparse_row[order] = sparse.take(order[rows]).trimmed(), sparse_row.copy()
+    else:
+        dense_ids, dense, first_sparse, sparse = np.empty(0, np.int64), np.empty(0), first_row, features
+        sparse_row = (np.arange(len(sentence)) - first_row[sentence]).astype(np.int32)
+    first_stats, rows, stats_row = _distinct(np.ascontiguousarray(stats).view(np.uint64), first_row)
+    by_stats = first_stats, stats[rows], stats_row
+    return Layout(sentences, first_row, dense_ids, dense, first_sparse, sparse, sparse_row, quality, *by_stats)
 
 
 @kernel
@@ -84,9 +89,10 @@ def _split(rows: SparseRows, first_row: Ints, column: Ints, width: int, dense: F
 
 
 @kernel
-def _distinct_rows(bits: NDArray[np.uint64], first_row: Ints, first_distinct: Ints, number: Ids) -> Ints:
-    """The first row with each of a list's distinct values. Also numbers each row by its values."""
-    distinct, n = np.empty(len(bits), np.int64), 0
+def _distinct(bits: NDArray[np.uint64], first_row: Ints) -> tuple[Ints, Ints, Ids]:
+    """Each list's offset into the distinct rows, where those first occur, and each row's number among its list's."""
+    first_distinct, distinct = np.zeros(len(first_row), np.int64), np.empty(len(bits), np.int64)
+    number, n = np.empty(len(bits), np.int32), 0
     for s in range(len(first_row) - 1):
         size = 2
         while size < 2 * (first_row[s + 1] - first_row[s]):
@@ -108,21 +114,39 @@ def _distinct_rows(bits: NDArray[np.uint64], first_row: Ints, first_distinct: In
                 slots[slot], number[row], distinct[n], n = row, n - first_distinct[s], row, n + 1
             number[row] = number[slots[slot]]
         first_distinct[s + 1] = n
-    return distinct[:n]
+    return first_distinct, distinct[:n], number
 
 
 @kernel
 def add_scores(pool: Layout, s: int, w: Floats, scores: Floats) -> None:
     """Add the model scores of sentence s."""
-    start, end = pool.first_row[s], pool.first_row[s + 1]
+    start, first = pool.first_row[s], sparse_offsets(pool, s)
     for j in range(len(pool.dense_ids)):
         weight = w[pool.dense_ids[j]]
         if weight != 0:  # an axis of MERT has a single weight
             at = np.uint64(start * len(pool.dense_ids) + j * len(scores))
             for i in range(np.uint64(len(scores))):
                 scores[i] += weight * pool.dense[at + i]
-    if pool.first[end] > pool.first[start]:
-        add_products(pool.first[start : end + 1], pool.ids, pool.values, w, scores)
+    if first[-1] > first[0]:
+        distinct, sparse_row = np.zeros(len(first) - 1), pool.sparse_row[start:]
+        add_products(first, pool.sparse.ids, pool.sparse.values, w, distinct)
+        for i in range(len(scores)):
+            scores[i] += distinct[np.uint32(sparse_row[i])]
+
+
+@kernel
+def sparse_offsets(pool: Layout, s: int) -> Ints:
+    """The part of `pool.sparse.first` that is for sentence s."""
+    return pool.sparse.first[pool.first_sparse[s] : pool.first_sparse[s + 1] + 1]
+
+
+@kernel
+def by_distinct_row(values: Floats, numbers: Ids, count: int) -> Floats:
+    """For each of a list's `count` distinct rows, the sum of the values of the candidates that have its number."""
+    sums = np.zeros(count)
+    for i in range(len(values)):
+        sums[np.uint32(numbers[i])] += values[i]
+    return sums
 
 
 @kernel

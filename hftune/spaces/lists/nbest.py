@@ -6,17 +6,18 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from hftune.core.arrays import Floats, Hashes, Ids, Ints, T, gather, offsets
+from hftune.core.arrays import Floats, Hashes, Ints, T, gather, offsets
 from hftune.core.duplicates import Duplicates
 from hftune.core.errors import InputError
 from hftune.core.kernel import kernel
 from hftune.core.memory import release_freed_memory
 from hftune.core.spill import Buffer
-from hftune.core.strings import Strings, mix
+from hftune.core.strings import Strings
 from hftune.spaces.features import FeatureNames
 from hftune.spaces.sparse import SparseRows
 
 _PIECE = 1 << 14  # rows
+_ODD = np.uint64(0xD1342543DE82EF95)  # spreads small numbers over all bits
 MAX_SENTENCES = 10_000_000
 MAX_VALUE = 1e100  # so that squares and sums of features and weights stay finite
 
@@ -73,8 +74,7 @@ class NBest:
 
     def hashes(self) -> Hashes:
         """A hash of each candidate's sentence, text and features."""
-        first, ids, values = self.features
-        return _hashes(self.sentence, self.texts.hashes(), first, ids, values.view(np.uint64))
+        return self.texts.hashes() + self.sentence.astype(np.uint64) * _ODD + self.features.hashes()
 
     def first_rows(self) -> Ints:
         """Each sentence's offset into rows that are in order of id."""
@@ -159,15 +159,3 @@ def _best_rows(sentence: Ints, scores: Floats, order: Ints) -> Ints:
         elif scores[row] > scores[rows[n - 1]]:
             rows[n - 1] = row
     return rows[:n]
-
-
-@kernel
-def _hashes(sentence: Ints, of_texts: Hashes, first: Ints, ids: Ids, bits: NDArray[np.uint64]) -> Hashes:
-    hashes = np.empty(len(sentence), np.uint64)
-    for row in range(len(sentence)):
-        h = mix(of_texts[row] ^ mix(np.uint64(sentence[row])))
-        for k in range(np.uint64(first[row]), np.uint64(first[row + 1])):
-            is_entry = bits[k] << np.uint64(1) != 0  # a zero of either sign is the same as none
-            h += mix(bits[k] ^ mix(np.uint64(ids[k]))) if is_entry else np.uint64(0)
-        hashes[row] = h
-    return hashes

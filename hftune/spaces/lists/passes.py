@@ -6,9 +6,9 @@ from hftune.core.arrays import Floats, Ints, extended
 from hftune.core.intrinsics import add_in_any_order, borrowed, larger, prefetch
 from hftune.core.kernel import kernel
 from hftune.spaces.envelope import upper_envelope
-from hftune.spaces.lists.layout import Layout, add_scores, argmax
+from hftune.spaces.lists.layout import Layout, add_scores, argmax, by_distinct_row, sparse_offsets
+from hftune.spaces.sparse import add_rows
 
-_NEGLIGIBLE = 1e-7  # a probability
 _AHEAD = 512  # feature values; asking for more at once would stall the processor
 
 
@@ -81,10 +81,8 @@ def expected_stats(pool: Layout, p: Floats) -> Floats:
     expected = np.zeros((len(pool.sentences), pool.stats.shape[1]))
     for k, s in enumerate(pool.sentences):
         start, end, first = pool.first_row[s], pool.first_row[s + 1], pool.first_stats[s]
-        own, stats_row, mass = p[start:end], pool.stats_row[start:end], np.zeros(pool.first_stats[s + 1] - first)
-        for i in range(len(own)):
-            mass[np.uint32(stats_row[i])] += own[i]
-        z = 0.0
+        own, z = p[start:end], 0.0
+        mass = by_distinct_row(own, pool.stats_row[start:end], pool.first_stats[s + 1] - first)
         for c in range(len(mass)):
             z += mass[c]
         for c in range(len(mass)):
@@ -109,11 +107,10 @@ def covariances(pool: Layout, p: Floats, expected: Floats, slopes: Floats, total
         for i in range(n):
             row = np.uint64(start + i)
             c[i] = gains[np.uint32(pool.stats_row[row])] * p[row]
-        for i in range(n if pool.first[start + n] > pool.first[start] else 0):
-            row = np.uint64(start + i)
-            if p[row] > _NEGLIGIBLE:
-                for e in range(np.uint64(pool.first[row]), np.uint64(pool.first[row + np.uint64(1)])):
-                    total[np.uint32(pool.ids[e])] += c[i] * pool.values[e]
+        offsets = sparse_offsets(pool, s)
+        if offsets[-1] > offsets[0]:
+            factors = by_distinct_row(c, pool.sparse_row[start:], len(offsets) - 1)
+            add_rows(offsets, pool.sparse.ids, pool.sparse.values, factors, total)
         for j in range(width):
             total[pool.dense_ids[j]] += dot(c, pool.dense[start * width + j * n : start * width + (j + 1) * n])
 

@@ -10,7 +10,7 @@ from hftune.core.arrays import Bools, Floats
 from hftune.core.kernel import kernel, kernel_class
 from hftune.core.views import kernel_view
 from hftune.metrics.metric import Gain
-from hftune.spaces.lists.layout import Layout, add_scores, argmax
+from hftune.spaces.lists.layout import Layout, add_scores, argmax, by_distinct_row, sparse_offsets
 from hftune.spaces.lists.passes import dot
 from hftune.spaces.space import Candidate
 from hftune.spaces.sparse import SparseRows, SparseVector
@@ -29,12 +29,15 @@ class NBestList(NamedTuple):
         """Pickle only its own rows, so that it is cheap to send to a worker."""
         pool, (start, end) = self.layout, self.layout.first_row[self.s : self.s + 2]
         stats, width = self._stats(), len(pool.dense_ids)
+        sparse = pool.sparse.slice(*pool.first_sparse[self.s : self.s + 2])
         own = Layout(
             np.arange(1),
             np.array([0, end - start]),
             pool.dense_ids,
             pool.dense[start * width : end * width],
-            *SparseRows(pool.first, pool.ids, pool.values).slice(start, end),
+            np.array([0, len(sparse.first) - 1]),
+            sparse,
+            pool.sparse_row[start:end],
             pool.quality[start:end],
             np.array([0, len(stats)]),
             stats,
@@ -118,13 +121,13 @@ def _deviations(scores: Floats, gains: Floats, temperature: float, tau: float) -
 @kernel
 def _weighted_sum(pool: Layout, s: int, c: Floats) -> SparseVector:
     """Σ c(d)·h(d) for factors that sum to 0. Its ids are in no order, and those that repeat add up."""
-    start, n, width = pool.first_row[s], len(c), len(pool.dense_ids)
-    shift = width - pool.first[start]
-    ids = np.empty(shift + pool.first[start + n], np.int32)
+    start, n, width, first = pool.first_row[s], len(c), len(pool.dense_ids), sparse_offsets(pool, s)
+    shift, factors = width - first[0], by_distinct_row(c, pool.sparse_row[start:], len(first) - 1)
+    ids = np.empty(shift + first[-1], np.int32)
     values = np.empty(len(ids))
     for j in range(width):
         ids[j], values[j] = pool.dense_ids[j], dot(c, pool.dense[start * width + j * n : start * width + (j + 1) * n])
-    for d in range(n):
-        for k in range(pool.first[start + d], pool.first[start + d + 1]):
-            ids[shift + k], values[shift + k] = pool.ids[k], c[d] * pool.values[k]
+    for row in range(len(factors)):
+        for k in range(first[row], first[row + 1]):
+            ids[shift + k], values[shift + k] = pool.sparse.ids[k], factors[row] * pool.sparse.values[k]
     return SparseVector(ids, values)
