@@ -3,7 +3,10 @@
 import numpy as np
 
 from hftune.core.arrays import Hashes, Ints
+from hftune.core.intrinsics import prefetch
 from hftune.core.kernel import kernel
+
+_AHEAD = 16  # hashes, whose slots are loaded before they are needed
 
 
 class Duplicates:
@@ -25,6 +28,7 @@ def _insert(hashes: Hashes, slots: Hashes) -> Ints:
     new, n, one = np.empty(len(hashes), np.int64), 0, np.uint64(1)
     mask = np.uint64(len(slots) - 1)
     for i in range(len(hashes)):
+        prefetch(slots, np.int64(hashes[min(i + _AHEAD, len(hashes) - 1)] >> np.uint64(24) & mask))
         key = hashes[i] | one  # 0 marks a free slot
         slot = key >> np.uint64(24) & mask
         while slots[slot] != 0 and slots[slot] != key:

@@ -10,6 +10,7 @@ import types
 from collections.abc import Callable
 from typing import Any
 
+import llvmlite.binding
 import numba
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
@@ -26,11 +27,17 @@ class _KernelLibrary(JITCodeLibrary):  # type: ignore[misc]
     def _optimize_functions(self, module: Any) -> None:
         module.data_layout = self._codegen._data_layout
 
+    def _get_module_for_linking(self) -> Any:
+        """Only its functions' names. Nothing links to a kernel, and LLVM code would be slow to load from the cache."""
+        names = (f'@"{function.name}" = global i8 0' for function in self.get_defined_functions())
+        return llvmlite.binding.parse_assembly("\n".join(names))
+
 
 class _PartLibrary(_KernelLibrary):
     """LLVM code that is linked into other code, and never runs by itself."""
 
     codegen = types.SimpleNamespace(set_env=lambda *_: None)
+    _get_module_for_linking = JITCodeLibrary._get_module_for_linking
 
     def _optimize_final_module(self) -> None:
         pass

@@ -1,12 +1,12 @@
 """Finding features that reveal how good a candidate is, and so won't be available for new sentences."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
 
-from hftune.core.arrays import Floats, Ints
+from hftune.core.arrays import Bools, Floats, Ints
 from hftune.core.errors import without_warnings
 from hftune.metrics.choice import choose_metric
 from hftune.metrics.metric import Measured, Metric
@@ -25,7 +25,7 @@ class _Pairs(NamedTuple):
 
     a: Ints
     b: Ints
-    sentence: Ints
+    sentence: Ints  # counted within the sample
     order: Floats  # 1, -1, or 0 for a tie
     quality: Floats  # by candidate
 
@@ -45,40 +45,44 @@ class _Pairs(NamedTuple):
     def reveals_quality(self, values: Floats) -> bool:
         """Whether the values order the pairs as quality does, or mark each list's best or all above a threshold."""
         usable = (self.order != 0) & ~np.isnan(values[self.a] + values[self.b])
-        if np.log2(1 + np.bincount(self.sentence[usable])).sum() < _BITS:
+        if np.log2(1 + self._counts(usable)).sum() < _BITS:
             return False
         _, quality, either = self.agreement(values)
         if quality >= _ALL or either >= _NEARLY_ALL:
             return True
         if len(marks := np.unique(values)) != 2:
             return False
-        is_beaten, lists = np.zeros(len(values), np.bool_), np.unique(self.sentence[usable])
+        is_beaten, lists = np.zeros(len(values), np.bool_), self._counts(usable) > 0
         is_beaten[self.a[self.order < 0]] = is_beaten[self.b[self.order > 0]] = True
         for is_marked in values == marks[0], values == marks[1]:
             below = self.quality[~is_marked]
             # The unmarked must differ in quality, or a flag for empty texts would count.
             is_threshold = len(below) and is_marked.any() and below.min() < below.max() < self.quality[is_marked].min()
-            if is_threshold and len(np.unique(self.sentence[is_marked[self.a] != is_marked[self.b]])) >= _BITS:
+            if is_threshold and np.count_nonzero(self._counts(is_marked[self.a] != is_marked[self.b])) >= _BITS:
                 return True
-            right = self.sentence[is_marked[self.a] | is_marked[self.b]]
-            wrong = self.sentence[(is_marked & is_beaten)[self.a] | (is_marked & is_beaten)[self.b]]
-            if len(lists) >= _BITS and np.isin(lists, np.setdiff1d(right, wrong)).mean() >= _ALL:
+            right, wrong = (self._counts(one[self.a] | one[self.b]) > 0 for one in (is_marked, is_marked & is_beaten))
+            if lists.sum() >= _BITS and (right & ~wrong)[lists].mean() >= _ALL:
                 return True
         return False
 
+    def _counts(self, chosen: Bools) -> Ints:
+        """The number of these pairs in each list."""
+        return np.bincount(self.sentence[chosen], minlength=_SENTENCES)
 
-def answers(table: NBest, metric: Metric, measured: Measured, suspects: set[str]) -> list[str]:
+
+def answers(table: NBest, metric: Metric, measured: Measured, is_suspect: Callable[[str], bool]) -> list[str]:
     """The suspects that order the candidates as the metric does, or as another metric of the references does."""
     rows = _sample(table, metric, measured)
     part, stats = table.take(rows), measured.stats[rows]
     a, b = _pairs_within(part.sentence)
+    sentence = np.unique(part.sentence, return_inverse=True)[1][a]
 
     def pairs(quality: Floats) -> _Pairs:
         difference = quality[a] - quality[b]
-        return _Pairs(a, b, part.sentence[a], np.sign(difference) * (abs(difference) > 1e-9 * abs(quality[a])), quality)
+        return _Pairs(a, b, sentence, np.sign(difference) * (abs(difference) > 1e-9 * abs(quality[a])), quality)
 
     own = [pairs(metric.gain("sentence")(stats)), pairs(metric.scores(stats))]
-    related = {name: values for name, values in _columns(part, suspects) if own[0].agreement(values)[0] >= _MOST}
+    related = {name: values for name, values in _columns(part, is_suspect) if own[0].agreement(values)[0] >= _MOST}
     found = {name for name in related if _METRIC_NAME.fullmatch(short_name(name).rpartition(".")[2])}
     if related.keys() - found and metric.references:
         with without_warnings():
@@ -105,12 +109,11 @@ def _pairs_within(sentence: Ints) -> tuple[Ints, Ints]:
     return np.concatenate(firsts), np.concatenate([rows + step for step, rows in enumerate(firsts, 1)])
 
 
-def _columns(part: NBest, suspects: set[str]) -> Iterator[tuple[str, Floats]]:
+def _columns(part: NBest, is_suspect: Callable[[str], bool]) -> Iterator[tuple[str, Floats]]:
     """Yield the name and values of each suspect that has one value and occurs at least once for every two sentences."""
     counts = np.bincount(part.features.ids, minlength=part.names.size)
-    fewest = max(1, len(np.unique(part.sentence)) / 2)
-    single = ((name, at[0]) for name, at in part.names.kept() if len(at) == 1 and name in suspects)
-    kept = [(name, at) for name, at in single if counts[at] >= fewest]
+    is_common = (counts >= max(1, len(np.unique(part.sentence)) / 2)).tolist()
+    kept = [(name, at[0]) for name, at in part.names.kept() if len(at) == 1 and is_common[at[0]] and is_suspect(name)]
     matrix = part.features.columns(np.array([at for _, at in kept], np.int64), np.nan)
     for (name, _), values in zip(kept, matrix.T, strict=True):
         yield name, values if name in part.names.gaps else np.nan_to_num(values)

@@ -60,15 +60,19 @@ def extracted_lists(features: Sequence[str], scores: Sequence[str]) -> ListDatas
 
 def without_answers(data: ListDataset, reader: ListReader, named: Iterable[str]) -> ListDataset:
     """The lists without the features that give the metric away, except for those that the user has named."""
-    names, asked = [name for name, _ in data.names.kept()], reader.asked() | set(map(plain, named))
-    for name in names:
+    asked = reader.asked() | set(map(plain, named))
+    for name, _ in data.names.kept() if data.left_out else ():
         if name in data.left_out:
             raise InputError("init", f"{name} is the metric, and so can't be a feature too; remove its weight")
         sources = [source for step in derivations(name) for source in (step.score, step.field)]
         if set(map(plain, sources)) & set(map(plain, data.left_out)):
             raise InputError("derive", f"{short_name(name)} would give the metric away; leave it out")
-    suspects = {name for name in names if plain(name) not in asked and not DERIVED.fullmatch(name)}
-    found = answers(data.table, data.metric, data.measured, suspects) if suspects and reader.paths else []
+
+    def is_suspect(name: str) -> bool:
+        return plain(name) not in asked and not DERIVED.fullmatch(name)
+
+    has_suspects = reader.paths and any(is_suspect(name) for name, _ in data.names.kept())
+    found = answers(data.table, data.metric, data.measured, is_suspect) if has_suspects else []
     for name in found:
         cause = "which seems to be the answer: by itself it orders the candidates as their true scores do"
         remedy = "if new sentences will have it, give it a weight in --init, or name it in --field features=A,B"

@@ -101,7 +101,7 @@ class Input:
                 message = f"the line is longer than {longest_line >> 20} MiB; check the file's line ends"
                 raise InputError(self.name, message, line)
             if end:
-                yield (chunk := self._checked(b"".join([*rest, block[:end]]), line))
+                yield (chunk := self._checked(b"".join([*rest, memoryview(block)[:end]]), line))
                 line, rest, size = chunk.line_at(len(chunk.data)), [], 0
             rest.append(block[end:])
             size += len(block) - end

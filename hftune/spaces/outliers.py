@@ -80,16 +80,19 @@ def _medians_and_units(
 ) -> tuple[Floats, Floats]:
     """Each feature's median and unit (the upper quartile of its nonzero deviations), as medians over the groups."""
     medians, units = [], []
-    for start, end in zip(first_row[sample], first_row[sample + 1], strict=True):
-        x = rows.take(np.arange(start, end, 1 + (end - start) // _SAMPLE_ROWS)).columns(features, absent)
+    for part in np.array_split(sample, min(len(sample), 1 + len(sample) * _SAMPLE_ROWS * len(features) // _CELLS)):
+        starts, sizes = first_row[part], first_row[part + 1] - first_row[part]
+        picks = np.outer(np.arange(min(sizes.max(), _SAMPLE_ROWS)), 1 + sizes // _SAMPLE_ROWS)
+        x = np.full((*picks.shape, len(features)), np.nan)  # (rows, groups, features)
+        x[picks < sizes] = rows.take((starts + picks)[picks < sizes]).columns(features, absent)
         medians.append(_quantile(x, 0.5))
         d = abs(x - medians[-1])
         d[d <= _ROUNDING * abs(medians[-1])] = np.nan
         units.append(np.minimum(_quantile(d, 0.75), _TAIL * _quantile(d, 0.5)))
-    return _quantile(np.array(medians), 0.5), _quantile(np.array(units), 0.5)
+    return _quantile(np.vstack(medians), 0.5), _quantile(np.vstack(units), 0.5)
 
 
 def _quantile(x: Floats, share: float) -> Floats:
-    """Each column's quantile, ignoring NaN. Between two values, it is the lower one."""
+    """The quantile along the first axis, ignoring NaN. Between two values, it is the lower one."""
     at = share * (len(x) - 1 - np.isnan(x).sum(axis=0)).clip(0)
-    return np.take_along_axis(np.sort(x, axis=0), at.astype(np.int64)[None], axis=0).ravel()
+    return np.take_along_axis(np.sort(x, axis=0), at.astype(np.int64)[None], axis=0).squeeze(0)

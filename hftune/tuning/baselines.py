@@ -26,7 +26,7 @@ def baselines(lists: Listed, metric: Metric, count: int, held_out: HeldOutStats 
     """`lists` has `count` tuning sentences, then any others. Each fold picks its single feature on what it has seen."""
     table, stats, first_row = lists.table, lists.stats, lists.first_row
     common = np.flatnonzero(lists.varying_sentences > np.where(lists.is_dense, 0, len(first_row) // 2))
-    slots = np.full(table.names.size, -1)
+    slots = np.full(table.names.size, len(common))
     slots[common] = np.arange(len(common))
     picks = _highest_and_lowest(*table.features, first_row, slots, len(common))
 
@@ -56,15 +56,16 @@ def baselines(lists: Listed, metric: Metric, count: int, held_out: HeldOutStats 
 @kernel
 def _highest_and_lowest(first: Ints, ids: Ids, values: Floats, first_row: Ints, slots: Ints, size: int) -> Ints:
     """For the feature in slot j, each list's row with its highest value at [2j], and with its lowest at [2j + 1]."""
-    picks, best, row_values = np.empty((2 * size, len(first_row) - 1), np.int64), np.empty(2 * size), np.empty(size)
+    picks, x = np.empty((2 * size, len(first_row) - 1), np.int64), np.empty(size + 1)  # the last is for other features
+    highest, lowest = np.empty(size), np.empty(size)
     for s in range(len(first_row) - 1):
         for row in range(first_row[s], first_row[s + 1]):
-            row_values[:] = 0
-            for k in range(first[row], first[row + 1]):
-                if slots[ids[k]] >= 0:
-                    row_values[slots[ids[k]]] = values[k]
-            for i in range(2 * size):
-                value = row_values[i // 2] * (1 - 2 * (i % 2))
-                if row == first_row[s] or value > best[i]:
-                    picks[i, s], best[i] = row, value
+            x[:] = 0
+            for k in range(np.uint64(first[row]), np.uint64(first[row + 1])):
+                x[np.uint64(slots[np.uint32(ids[k])])] = values[k]
+            for j in range(size):
+                if x[j] > highest[j] or row == first_row[s]:
+                    picks[2 * j, s], highest[j] = row, x[j]
+                if x[j] < lowest[j] or row == first_row[s]:
+                    picks[2 * j + 1, s], lowest[j] = row, x[j]
     return picks

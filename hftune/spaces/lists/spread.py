@@ -67,16 +67,18 @@ def _sentence_spreads(
     n = 0
     for s in range(len(first_row) - 1):
         candidates = first_row[s + 1] - first_row[s]
-        entries = range(first[first_row[s]], first[first_row[s + 1]])
+        entries = range(np.uint64(first[first_row[s]]), np.uint64(first[first_row[s + 1]]))
         for k in entries:
-            listed[ids[k]] += 1
-            mean[ids[k]] += values[k] / candidates
+            j = np.uint32(ids[k])
+            listed[j] += 1
+            mean[j] += values[k] / candidates
         for k in entries:
-            d = values[k] - mean[ids[k]]
-            absolute[ids[k]] += abs(d)
-            squared[ids[k]] += d * d
+            j = np.uint32(ids[k])
+            d = values[k] - mean[j]
+            absolute[j] += abs(d)
+            squared[j] += d * d
         for k in entries:
-            j = ids[k]
+            j = np.uint32(ids[k])
             if listed[j] > 0:
                 zeros = candidates - listed[j]
                 absolute[j] += zeros * abs(mean[j])
