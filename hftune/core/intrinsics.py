@@ -5,9 +5,7 @@ from typing import Any, TypeVar
 import numba
 from llvmlite import ir
 from numba.core import cgutils
-from numba.extending import intrinsic, overload
-
-from hftune.core.kernel_parts import PART_OPTIONS
+from numba.extending import intrinsic, lower_builtin, type_callable
 
 T = TypeVar("T")
 
@@ -20,21 +18,21 @@ def borrowed(value: T) -> T:
     return value
 
 
-overload(borrowed, jit_options=PART_OPTIONS)(lambda value: lambda value: _disowned(value))
+type_callable(borrowed)(lambda _: lambda value: value)
 
 
-@intrinsic  # type: ignore[untyped-decorator]
-def _disowned(typing: Any, value: Any) -> Any:
-    def disown(context: Any, builder: Any, kind: Any, data: Any) -> Any:
+@lower_builtin(borrowed, numba.types.Any)  # type: ignore[untyped-decorator]
+def _disowned(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    def disown(kind: Any, data: Any) -> Any:
         if isinstance(kind, numba.types.Array):
             array = context.make_array(kind)(context, builder, data)
             array.meminfo = array.meminfo.type(None)
             return array._getvalue()
         for i, part in enumerate(kind if isinstance(kind, numba.types.BaseTuple) else ()):
-            data = builder.insert_value(data, disown(context, builder, part, builder.extract_value(data, i)), i)
+            data = builder.insert_value(data, disown(part, builder.extract_value(data, i)), i)
         return data
 
-    return value(value), lambda context, builder, _, arguments: disown(context, builder, value, arguments[0])
+    return disown(signature.return_type, arguments[0])
 
 
 @intrinsic  # type: ignore[untyped-decorator]

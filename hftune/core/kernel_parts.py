@@ -15,6 +15,8 @@ import numba
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
 from numba.core.registry import cpu_target
+from numba.core.targetconfig import ConfigStack
+from numba.core.typed_passes import NopythonRewrites
 from numba.core.typing.templates import AttributeTemplate, infer_getattr, make_overload_method_template
 from numba.extending import overload
 
@@ -23,6 +25,13 @@ METHODS_OF: dict[type, tuple[type, bool]] = {}  # by named tuple, the class with
 
 class _KernelLibrary(JITCodeLibrary):  # type: ignore[misc]
     """LLVM code that is optimised as a whole, but not also function by function beforehand."""
+
+    def add_ir_module(self, module: Any) -> None:
+        for function in module.functions:
+            if function.name.startswith("_ZN7cpython"):  # it only unpacks Python's arguments, but is long
+                function.attributes.add("noinline")
+                function.attributes.add("optnone")
+        super().add_ir_module(module)
 
     def _optimize_functions(self, module: Any) -> None:
         module.data_layout = self._codegen._data_layout
@@ -57,6 +66,15 @@ class KernelCompiler(Compiler):  # type: ignore[misc]
         library = self.library_class(target.codegen(), "kernel")
         library.enable_object_caching()
         super().__init__(typing, target, library, *rest)
+
+    def define_pipelines(self) -> list[Any]:
+        # Numba compiles a function again for each caller whose options differ, so let all callers look like parts.
+        options = ConfigStack().top()
+        options.forceinline = options.no_cpython_wrapper = True
+        (pipeline,) = super().define_pipelines()
+        # That pass fuses expressions on whole arrays, which kernels avoid.
+        pipeline.passes = [(step, name) for step, name in pipeline.passes if step is not NopythonRewrites]
+        return [pipeline]
 
 
 class _PartCompiler(KernelCompiler):
