@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from hftune.core.arrays import Floats, Ids, Ints
 from hftune.core.kernel import kernel
-from hftune.core.strings import Strings, Vocabulary
+from hftune.core.strings import Strings
 from hftune.metrics.error_rates import SCORE_HINT
 from hftune.metrics.ngrams import FREE, KEY, VALUE, count_once_more, find_slot
 from hftune.metrics.tokens import Tokenizer, Tokens
@@ -63,7 +63,7 @@ AGREEMENTS = {"words": word_agreement, "chars": character_agreement, "edits": ed
 def vote_shares(answers: Strings, first: Ints, p: Floats) -> Floats:
     """The share of a list's votes `p` for a candidate's answer, its own included. An empty answer gets none."""
     sentence = np.repeat(np.arange(len(first) - 1), np.diff(first))
-    group = np.unique(sentence << 32 | Vocabulary().intern(answers), return_inverse=True)[1]
+    group = np.unique(sentence << 32 | answers.distinct()[1], return_inverse=True)[1]
     shares = _ratio(np.bincount(group, p)[group], np.bincount(sentence, p)[sentence])
     return np.asarray(shares * (answers.ends > answers.starts))[:, None]
 

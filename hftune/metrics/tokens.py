@@ -37,10 +37,9 @@ class Tokenizer:
 
     def __call__(self, texts: Strings) -> Tokens:
         if not self._by_word:
-            lines = Vocabulary()
-            line_ids = lines.intern(texts)
+            lines, line_ids = texts.distinct()
             with self._lock:
-                return self._tokens(lines.strings()).take(line_ids)
+                return self._tokens(lines).take(line_ids)
         first_word, words = texts.words()
         with self._lock:
             known = len(self._words)

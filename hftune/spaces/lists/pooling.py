@@ -11,12 +11,12 @@ from hftune.core.errors import InputError, counted
 from hftune.core.spill import Buffer
 from hftune.metrics.metric import Measured
 from hftune.spaces.features import FeatureNames
-from hftune.spaces.lists.nbest import NBest, concatenate, in_order
+from hftune.spaces.lists.nbest import NBest, concatenate
 
 
 def pooled(parts: Iterable[tuple[NBest, Measured]], source: str) -> tuple[NBest, Measured]:
     """One table without duplicates, as from `merge`, and its statistics. The first part's feature positions stay."""
-    duplicates, stats, exact = Duplicates(), Buffer(), Buffer()
+    duplicates, sentences, stats, exact = Duplicates(), Buffer(), Buffer(), Buffer()
 
     def new_candidates() -> Iterator[NBest]:
         names: FeatureNames | None = None
@@ -24,13 +24,14 @@ def pooled(parts: Iterable[tuple[NBest, Measured]], source: str) -> tuple[NBest,
             names = names or copy.deepcopy(table.names)
             table = _renamed(table, names)
             rows = duplicates.new(table.hashes())
+            sentences.append(table.sentence[rows])
             stats.append(measured.stats[rows])
             exact.append(measured.is_reference[rows])
             yield table.take(rows)
 
-    table = concatenate(new_candidates())
-    order = np.argsort(table.sentence, kind="stable")
-    return replace(in_order(table), source=source), Measured(stats.array()[order], exact.array()[order])
+    table = concatenate(new_candidates(), sort=True)
+    order = np.argsort(sentences.array(), kind="stable")
+    return replace(table, source=source), Measured(stats.array()[order], exact.array()[order])
 
 
 def _renamed(table: NBest, names: FeatureNames) -> NBest:
