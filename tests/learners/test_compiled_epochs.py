@@ -92,7 +92,7 @@ def test_indicators_that_most_of_a_list_has_rank_as_any_feature(seed):
     covariance = sum(
         (own * (stats[rows, 0] - own @ stats[rows, 0])) @ h[rows] for own, rows in zip(p, lists, strict=True)
     )
-    np.testing.assert_allclose(gradient(np.tile([1.0, 0], (6, 1))), covariance, atol=1e-5)
+    np.testing.assert_allclose(gradient(np.tile([1.0, 0], (6, 1))), covariance, atol=1e-10)
 
 
 @given(seeds)
