@@ -31,7 +31,7 @@ def split(monkeypatch):
     monkeypatch.setattr(file_module, "_CHUNK_BYTES", 100)
     monkeypatch.setattr(delimited_parts, "COLUMN_BYTES", 1)
     monkeypatch.setattr(json_rows, "BATCH", 100)
-    monkeypatch.setattr(json_rows, "_FIELD_CHARACTERS", 1)
+    monkeypatch.setattr(json_rows, "_FIELD_BYTES", 1)
     monkeypatch.setattr(parquet, "BATCH_BYTES", 200)
     monkeypatch.setattr(parquet, "_COLUMN_BYTES", 1)
     monkeypatch.setattr(parquet, "OPEN_COLUMNS", 2)

@@ -4,14 +4,17 @@ import itertools
 import json
 import re
 from collections.abc import Callable, Sequence
+from types import UnionType
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from hftune.core.arrays import Ints
-from hftune.formats.tables.cells import Cells, Columns, as_cells
+from hftune.core.arrays import Bools, Ints
+from hftune.core.strings import Strings
+from hftune.formats.tables.cells import Cells, as_cells
+from hftune.formats.tables.objects import RawColumns, Values
 from hftune.formats.tables.spool import Spool
 
 _NO_FRACTION = re.compile(r"\.0+(?![0-9])")
@@ -45,9 +48,13 @@ def _has_map(kind: pa.DataType) -> bool:
     return pa.types.is_map(kind) or any(_has_map(kind.field(i).type) for i in range(kind.num_fields))
 
 
-def arrow_cells(column: pa.ChunkedArray, is_text: bool) -> Cells:
+def _is_number(kind: pa.DataType) -> bool:
     kinds = (pa.types.is_floating, pa.types.is_integer, pa.types.is_boolean, pa.types.is_decimal)
-    if is_text or not any(is_kind(column.type) for is_kind in kinds):
+    return any(is_kind(kind) for is_kind in kinds)
+
+
+def arrow_cells(column: pa.ChunkedArray, is_text: bool) -> Cells:
+    if is_text or not _is_number(column.type):
         is_time = pa.types.is_temporal(column.type) and not pa.types.is_duration(column.type)
         cells = [one for chunk in (column.cast(pa.string()) if is_time else column).chunks for one in as_list(chunk)]
         # Whole seconds are written as Python writes them, so that such ids are equal whatever their unit.
@@ -56,9 +63,43 @@ def arrow_cells(column: pa.ChunkedArray, is_text: bool) -> Cells:
     return np.array(numbers.to_pylist(), np.float64) if numbers.null_count else as_numpy(numbers)
 
 
-def arrow_columns(table: pa.Table, is_text: Callable[[str], bool]) -> Columns:
-    named = zip(table.column_names, table.columns, strict=True)
-    return {name: arrow_cells(column, is_text(name)) for name, column in named}
+class _NumberMaps(Values):
+    """Maps from strings to numbers, none of them null."""
+
+    def __init__(self, maps: pa.MapArray) -> None:
+        self._maps = maps
+
+    def __len__(self) -> int:
+        return len(self._maps)
+
+    def __getitem__(self, rows: Bools | Ints) -> Values:
+        return _NumberMaps(self._maps.take(_indices(np.arange(len(self))[rows])))
+
+    def tolist(self) -> list[Any]:
+        return as_list(self._maps)
+
+    def are(self, kind: type | UnionType) -> Bools:
+        return np.full(len(self), issubclass(dict, kind))
+
+    def members(self) -> tuple[Ints, Strings, Cells]:
+        first = np.from_dlpack(self._maps.offsets).astype(np.int64)
+        keys, values = self._maps.values[first[0] : first[-1]].flatten()
+        _, key_first, data = keys.buffers()
+        key_first = np.frombuffer(key_first, np.int32, len(keys) + 1, 4 * keys.offset).astype(np.int64)
+        strings = Strings.packed(key_first, np.frombuffer(bytearray(data or b""), np.uint8))
+        return np.diff(first), strings, arrow_cells(pa.chunked_array([values]), is_text=False)
+
+
+def arrow_columns(table: pa.Table, is_text: Callable[[str], bool]) -> RawColumns:
+    columns = RawColumns()
+    for name, column in zip(table.column_names, table.columns, strict=True):
+        kind = column.type
+        has_numbers = pa.types.is_map(kind) and pa.types.is_string(kind.key_type) and _is_number(kind.item_type)
+        if has_numbers and not column.null_count and not is_text(name):
+            columns[name] = _NumberMaps(column.combine_chunks())
+        else:
+            columns[name] = arrow_cells(column, is_text(name))
+    return columns
 
 
 def put_table(spool: Spool, table: pa.Table) -> Callable[[], pa.Table]:
@@ -69,10 +110,14 @@ def put_table(spool: Spool, table: pa.Table) -> Callable[[], pa.Table]:
     return lambda: pa.ipc.open_stream(read()).read_all()
 
 
+def _indices(rows: Sequence[int] | Ints) -> pa.Array:
+    """Like `pa.array`, which would import pandas."""
+    return pa.Array.from_buffers(pa.int64(), len(rows), [None, pa.py_buffer(np.array(rows, np.int64))])
+
+
 def take(table: pa.Table, rows: Sequence[int] | Ints) -> pa.Table:
-    indices = pa.py_buffer(np.array(rows, np.int64))  # `pa.array` would import pandas
     try:
-        return table.take(pa.Array.from_buffers(pa.int64(), len(rows), [None, indices]))
+        return table.take(_indices(rows))
     except pa.ArrowNotImplementedError:  # as for the views that polars keeps strings in
         return pa.concat_tables([table.slice(row, 1) for row in rows]).combine_chunks()
 

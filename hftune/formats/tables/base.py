@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from hftune.core.arrays import Ints
 from hftune.formats.files import Input
-from hftune.formats.tables.cells import Columns
+from hftune.formats.tables.objects import RawColumns
 
 Row = dict[str, Any]
 
@@ -15,7 +15,7 @@ class Batch(NamedTuple):
     """Consecutive rows. Parquet has no lines, so row numbers are used there."""
 
     lines: Ints
-    columns: Columns
+    columns: RawColumns
 
 
 class TableFormat(ABC):

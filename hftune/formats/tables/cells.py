@@ -4,7 +4,6 @@ import contextlib
 import re
 import struct
 from collections.abc import Iterable, Sequence
-from types import UnionType
 from typing import Any
 
 import numpy as np
@@ -41,9 +40,10 @@ def as_strings(texts: Sequence[str]) -> Strings:
     return Strings.packed(first, data)
 
 
-def holds(cells: Cells, kind: type | UnionType) -> bool:
-    """Whether any cell is of this type."""
-    return cells.dtype == object and any(issubclass(one, kind) for one in set(map(type, cells.tolist())))
+def as_texts(strings: Strings) -> list[str]:
+    """The reverse of `as_strings`."""
+    spans = zip(strings.starts.tolist(), strings.ends.tolist(), strict=True)
+    return [str(strings.data.data[start:end], "utf-8", "surrogatepass") for start, end in spans]
 
 
 def as_text(cell: Any) -> str | None:

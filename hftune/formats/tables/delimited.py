@@ -86,7 +86,7 @@ class Delimited(TableFormat):
                 for i, (name, column) in enumerate(zip(header.names, table.columns, strict=True))
                 if name or i in filled
             }
-            yield Batch(own, self._with_lists(columns, is_text) if lists else columns)
+            yield Batch(own, dict(self._with_lists(columns, is_text) if lists else columns))
 
     def row(self, index: int) -> Row:
         assert self._header

@@ -6,12 +6,12 @@ from typing import Any, Literal
 
 import numpy as np
 
-from hftune.core.arrays import Ints
+from hftune.core.arrays import Ints, offsets
 from hftune.core.errors import InputError
 from hftune.formats.reading import Reading
 from hftune.formats.tables import names
-from hftune.formats.tables.cells import NESTED, Cells, Columns, as_cells, holds
-from hftune.formats.tables.objects import candidates_in, columns_of, member, steps
+from hftune.formats.tables.cells import NESTED, Cells, Columns, as_cells
+from hftune.formats.tables.objects import RawColumns, Values, candidates_in, holds, member, steps
 
 Content = Literal["candidates", "outputs", "references"]
 
@@ -36,7 +36,7 @@ class Flattener:
     def is_text(self, name: str) -> bool:
         return names.has_role(name) or names.plain(name) in self._roles
 
-    def with_paths(self, columns: Columns, prefix: str = "") -> Columns:
+    def with_paths(self, columns: RawColumns, prefix: str = "") -> RawColumns:
         """Add a column for each nested field that occurs. For a text within candidates, add their list instead."""
         nested = {names.plain(name): name for name, cells in columns.items() if holds(cells, dict | list)}
         columns = dict(columns)
@@ -56,7 +56,7 @@ class Flattener:
                     columns[path] = as_cells(values.tolist(), self.is_text(whole))
         return columns
 
-    def flatten(self, outer: Columns, lines: Ints, path: str) -> tuple[Ints, Columns]:
+    def flatten(self, outer: RawColumns, lines: Ints, path: str) -> tuple[Ints, RawColumns]:
         """Return each row's number of candidates (-1 if it has no list), and columns with a cell per candidate."""
         if self._content != "references" and len(lines):
             found = self._list_name(outer, path, int(lines[0]))
@@ -67,40 +67,42 @@ class Flattener:
         if not (name := self.list_name):
             return np.ones(len(lines), np.int64), outer
         none = np.full(len(lines), None)
-        lists = list(map(candidates_in, outer.get(name, none)))
-        sizes = np.array([-1 if one is None else len(one) for one in lists], np.int64)
-        sizes[(sizes < 0) & (outer.get("translation", none) == "")] = 0
-        items, inner = [item for one in lists for item in one or ()], self._lists_beside(outer, sizes)
-        if any(isinstance(item, dict) for item in items):
-            objects = [item if isinstance(item, dict) else {} for item in items]
-            own = self.with_paths(columns_of(objects, self.is_text, path, int(lines[0])), f"{name}.")
+        sizes, items = Values.of(outer.get(name, none)).items()
+        if (sizes < 0).any():
+            sizes[(sizes < 0) & [cell == "" for cell in outer.get("translation", none)]] = 0
+        inner = self._lists_beside(outer, sizes)
+        if holds(items, dict):
+            own = self.with_paths(items.columns(self.is_text, path, int(lines[0])), f"{name}.")
             return sizes, inner | _log_probabilities(own.get("logprobs", none[:0])) | own
-        if items and all(isinstance(item, list) and [type(one) for one in item] in _PAIRS for item in items):
-            items, scores = map(list, zip(*items, strict=True))
+        texts = items.tolist()
+        if texts and all(isinstance(item, list) and [type(one) for one in item] in _PAIRS for item in texts):
+            texts, scores = map(list, zip(*texts, strict=True))
             inner["score"] = as_cells(scores, is_text=False)
-        return sizes, inner | {name: as_cells(items, is_text=True)}
+        return sizes, inner | {name: as_cells(texts, is_text=True)}
 
-    def pruned(self, columns: Columns, are_candidates: bool) -> Columns:
+    def pruned(self, columns: RawColumns, are_candidates: bool) -> Columns:
         """Drop the lists and objects that no later step reads, which may be most of the file."""
-        kept = dict(columns)
+        kept = Columns()
         for name, cells in columns.items():
-            if not holds(cells, dict | list):
+            if not isinstance(cells, Values) and not holds(cells, dict | list):
+                kept[name] = cells
                 continue
-            if names.matching([name], names.SOURCE):  # a chat
+            if names.matching([name], names.SOURCE) and holds(cells, dict | list):  # a chat
                 kept[name] = as_cells([json.dumps(cell, default=str) for cell in cells], is_text=True)
                 continue
             is_score = are_candidates and (names.matching([name], names.GROUP) or names.plain(name) in self._asked)
             is_reference = self.is_text(name) if self._content == "references" else self._is_reference(name)
-            dropped = dict if is_score or is_reference else dict | list
-            kept[name] = as_cells([NESTED if isinstance(cell, dropped) else cell for cell in cells], is_text=True)
+            is_kept = ~Values.of(cells).are(dict if is_score or is_reference else dict | list)
+            kept[name] = np.full(len(cells), NESTED)
+            kept[name][is_kept] = as_cells(cells[is_kept].tolist(), is_text=True)
         return kept
 
-    def _leads_to_candidates(self, name: str, values: Cells, key: str) -> bool:
+    def _leads_to_candidates(self, name: str, values: Cells | Values, key: str) -> bool:
         is_list = self._content != "references" and holds(values, list) and not key.lstrip("-").isdecimal()
         return is_list and (bool(names.matching([name], names.CANDIDATES)) or not names.has_role(steps(name)[-1]))
 
-    def _list_name(self, outer: Columns, path: str, line: int) -> str | None:
-        lists = {name: list(map(candidates_in, cells)) for name, cells in outer.items() if holds(cells, list)}
+    def _list_name(self, outer: RawColumns, path: str, line: int) -> str | None:
+        lists = {name: Values.of(cells) for name, cells in outer.items() if holds(cells, list)}
         if not lists:
             return None
         is_own = names.find(
@@ -111,22 +113,24 @@ class Flattener:
                 return name
         found = names.matching(lists, names.CANDIDATES) or names.matching(lists, names.OUTPUT)
         found = found or [name for name in lists if names.plain(name) == "text"]
-        found = [name for name in found if not any(isinstance(one[0], int | float) for one in lists[name] if one)]
+        found = [name for name in found if not holds(_first_items(lists[name]), int | float)]
         if self._text and (is_own or len(found) > 1):
             key = steps(self._text)[0]
-            found = [name for name in found if any(member(one[0], key) is not None for one in lists[name] if one)]
+            found = [name for name in found if any(member(one, key) is not None for one in _first_items(lists[name]))]
         own = [] if self._text else [name for name in names.matching(outer, names.OUTPUT) if holds(outer[name], str)]
         if not found or (own and self._content == "outputs"):
             return None
-        others = [name for name in found if lists[name] != lists[found[0]]]
+        others = [
+            name for name in found[1:] if [*map(candidates_in, lists[name])] != [*map(candidates_in, lists[found[0]])]
+        ]
         if others := others + [name for name in own if FIRST_OF.get(name) != found[0] and name not in lists]:
             choices = " or ".join([found[0], *others])
             raise InputError(path, f"the candidates may be {choices}; choose with --field text=NAME", line)
         return found[0]
 
-    def _lists_beside(self, outer: Columns, sizes: Ints) -> Columns:
+    def _lists_beside(self, outer: RawColumns, sizes: Ints) -> RawColumns:
         """The items of the other lists, in the rows where those have one for each candidate."""
-        found = {}
+        found = RawColumns()
         for name, cells in outer.items():
             if name != self.list_name and holds(cells, list) and not self._is_reference(name):
                 pairs = [(candidates_in(cell) or [], size) for cell, size in zip(cells, sizes.tolist(), strict=True)]
@@ -140,7 +144,12 @@ class Flattener:
         return bool(names.matching([name], names.REFERENCE, names.TARGET) or names.find(name, self._references))
 
 
-def _log_probabilities(cells: Cells) -> Columns:
+def _first_items(lists: Values) -> Values:
+    sizes, items = lists.items()
+    return items[offsets(sizes[sizes > 0])[:-1]]
+
+
+def _log_probabilities(cells: Cells | Values) -> Columns:
     """The sum and the number of the tokens' scores, as OpenAI's and vLLM's servers give them for each choice."""
 
     def of(cell: Any) -> list[float] | None:

@@ -16,8 +16,8 @@ import numpy as np
 from hftune.core.errors import InputError, quoted
 from hftune.formats.files import InMemory
 from hftune.formats.tables.base import Batch, Row
-from hftune.formats.tables.cells import Cells, as_cells
-from hftune.formats.tables.objects import columns_of
+from hftune.formats.tables.cells import as_cells
+from hftune.formats.tables.objects import RawColumns, columns_of
 
 BATCH = 1 << 16  # rows
 _SIMPLE = frozenset([str, float, int, bool, type(None)])
@@ -112,11 +112,11 @@ class Frame(ABC):
         """The table as pyarrow's."""
 
     @functools.cached_property
-    def _whole(self) -> dict[str, Cells]:
+    def _whole(self) -> dict[str, Any]:
         return self._columns(0, len(self.table), lambda name: True)
 
     @abstractmethod
-    def _columns(self, start: int, stop: int, is_text: Callable[[str], bool]) -> dict[str, Cells]:
+    def _columns(self, start: int, stop: int, is_text: Callable[[str], bool]) -> RawColumns:
         """The cells of these rows, by field."""
 
     @abstractmethod
@@ -137,7 +137,7 @@ class _Records(Frame):
 
         return pa.table({name: cells.tolist() for name, cells in self._whole.items()})
 
-    def _columns(self, start: int, stop: int, is_text: Callable[[str], bool]) -> dict[str, Cells]:
+    def _columns(self, start: int, stop: int, is_text: Callable[[str], bool]) -> RawColumns:
         columns = columns_of(self.table[start:stop], lambda name: True, self.source, start)
         return {str(name): as_cells(as_python(cells), is_text(str(name))) for name, cells in columns.items()}
 
@@ -163,8 +163,8 @@ class _Pandas(Frame):
 
         return pa.Table.from_pandas(self.table)
 
-    def _columns(self, start: int, stop: int, is_text: Callable[[str], bool]) -> dict[str, Cells]:
-        columns = {}
+    def _columns(self, start: int, stop: int, is_text: Callable[[str], bool]) -> RawColumns:
+        columns = RawColumns()
         for name, series in zip(self.names, self._series, strict=True):
             part = series.iloc[start:stop]
             if isinstance(part.dtype, np.dtype) and part.dtype.kind in "biuf":
@@ -199,7 +199,7 @@ class _Arrow(Frame):
     def arrow(self) -> Any:
         return self.table
 
-    def _columns(self, start: int, stop: int, is_text: Callable[[str], bool]) -> dict[str, Cells]:
+    def _columns(self, start: int, stop: int, is_text: Callable[[str], bool]) -> RawColumns:
         from hftune.formats.tables.arrow import arrow_columns
 
         return arrow_columns(self.table.slice(start, stop - start), is_text)

@@ -3,31 +3,42 @@
 import itertools
 import json
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
-import msgspec
 import numpy as np
 
+from hftune.core.arrays import Ints
 from hftune.core.errors import IF_CUT_SHORT, InputError
+from hftune.core.strings import Strings
+from hftune.core.threads import map_ahead
 from hftune.formats.files import MAX_WHOLE_BYTES, Input
 from hftune.formats.tables.base import Batch, Row, TableFormat
+from hftune.formats.tables.cells import as_strings
+from hftune.formats.tables.json_scanning import scan
+from hftune.formats.tables.json_values import JsonValues
 from hftune.formats.tables.names import ANY_ID, SENTENCE_ID, TOTAL, has_role, matching
-from hftune.formats.tables.objects import columns_of
 
 BEGINNING = re.compile(r'\s*(\[\s*)?\{\s*"|\s*\[\s*\n\s*["\[]')
 _BETWEEN = re.compile(r"[\s,]*")
 _OLD_TOTAL = re.compile(rf', "{TOTAL}": [-+.e0-9]+\}}$')
-BATCH = 1 << 18  # characters
-_FIELD_CHARACTERS = 1 << 12  # the least in a batch for each field
+_NOT_AN_OBJECT = 'this is not a JSON object; write each row as {"text": ...}'
+_TOO_LARGE = "too large or too deep"
+BATCH = 1 << 19  # bytes
+_FIELD_BYTES = 1 << 13  # the least in a batch for each field
 
 
 class _Rows(NamedTuple):
-    """Consecutive values, with their lines and their texts."""
+    """The texts of consecutive rows, as `scan` needs them, and their lines."""
 
-    lines: list[int]
-    values: list[Any]
-    texts: list[str]
+    lines: Ints
+    texts: Strings
+
+    @staticmethod
+    def of(rows: Iterable[tuple[int, str]]) -> "_Rows":
+        lines, texts = zip(*rows, strict=True)
+        ended = as_strings([text + "\n" for text in texts])
+        return _Rows(np.array(lines), Strings(ended.data, ended.starts, ended.ends - 1))
 
 
 class JsonRows(TableFormat):
@@ -39,13 +50,10 @@ class JsonRows(TableFormat):
         self._is_array = False
 
     def batches(self, file: Input, is_text: Callable[[str], bool]) -> Iterator[Batch]:
-        for lines, rows, texts in _batched(self._rows(file)):
-            if set(map(type, rows)) != {dict}:
-                line = next(line for line, row in zip(lines, rows, strict=True) if not isinstance(row, dict))
-                raise InputError(file.name, 'this is not a JSON object; write each row as {"text": ...}', line)
+        for batch, texts in map_ahead(lambda rows: _parsed(rows, is_text, file.name), self._rows(file)):
             if self.keeps_rows:
                 self._texts += texts
-            yield Batch(np.array(lines), columns_of(rows, is_text, file.name, lines[0]))
+            yield batch
 
     def row(self, index: int) -> Row:
         return dict(json.loads(self._texts[index]))
@@ -61,36 +69,47 @@ class JsonRows(TableFormat):
         return f"{text[:-1].rstrip()}, {_dumped(changes)[1:]}" if changes else text
 
     def _rows(self, file: Input) -> Iterator[_Rows]:
+        """The rows in batches, which are larger if the rows have many fields."""
         self._is_array = file.head.lstrip().startswith("[") and not re.match(r'\s*\[ *".*\]\s*\n\s*\[', file.head)
-        found = _document(file) if self._is_array or re.match(r"\s*\{\s*\n", file.head) else _lines(file)
-        found = map(_as_objects, found)
-        first = list(itertools.islice(found, 2))
-        if len(first) == 1 == len(first[0].values) and (rows := _data_frame(first[0].values[0])):
-            self._is_array = True
-            return (_Rows(first[0].lines, [row], [_dumped(row)]) for row in rows)
-        return itertools.chain(first, found)
+        found = _grouped(_document(file)) if self._is_array or re.match(r"\s*\{\s*\n", file.head) else _lines(file)
+        if not (start := list(itertools.islice(found, 2))):
+            return iter(())
+        first, line = _value(start[0], 0, file.name), int(start[0].lines[0])
+        if len(start) == 1 == len(start[0].lines) and (rows := _data_frame(first)):
+            if not all(isinstance(row, dict) for row in rows):
+                raise InputError(file.name, _NOT_AN_OBJECT, line)
+            self._is_array, first, start, found = True, rows[0], [], _grouped((line, _dumped(row)) for row in rows)
+        return _batched(itertools.chain(start, found), max(BATCH, _FIELD_BYTES * _width(first)))
 
 
-def _as_objects(rows: _Rows) -> _Rows:
-    """Wrap each row that is just a string, or a list of them, as an object with the field `text`."""
-    for i, value in enumerate(rows.values if {str, list} & set(map(type, rows.values)) else ()):
-        if isinstance(value, str | list):
-            rows.values[i], rows.texts[i] = {"text": value}, _dumped({"text": value})
-    return rows
+def _parsed(rows: _Rows, is_text: Callable[[str], bool], path: str) -> tuple[Batch, Strings]:
+    """The rows' columns and texts. A row that is a string or a list becomes an object with the field `text`."""
+    values = JsonValues(*scan(rows.texts))
+    if len(values) < len(rows.lines):
+        _value(rows, len(values), path)
+        raise _faulty(path, _TOO_LARGE, int(rows.lines[len(values)]))
+    if not (is_row := values.are(dict | str | list)).all():
+        raise InputError(path, _NOT_AN_OBJECT, int(rows.lines[is_row.argmin()]))
+    if values.are(dict).all():
+        return Batch(rows.lines, values.columns(is_text, path, int(rows.lines[0]))), rows.texts
+    pairs = zip(values, rows.texts, strict=True)
+    texts = (text if isinstance(value, dict) else _dumped({"text": value}) for value, text in pairs)
+    return _parsed(_Rows.of(zip(rows.lines.tolist(), texts, strict=True)), is_text, path)
 
 
-def _batched(found: Iterator[_Rows]) -> Iterator[_Rows]:
-    batch, size, least = _Rows([], [], []), 0, 0
-    for rows in found:
-        batch.lines.extend(rows.lines)
-        batch.values.extend(rows.values)
-        batch.texts.extend(rows.texts)
-        least = least or max(BATCH, _FIELD_CHARACTERS * _width(rows.values[0]))
-        if (size := size + sum(map(len, rows.texts))) > least:
-            yield batch
-            batch, size = _Rows([], [], []), 0
-    if batch.lines:
-        yield batch
+def _grouped(rows: Iterator[tuple[int, str]]) -> Iterator[_Rows]:
+    while group := list(itertools.islice(rows, 64)):
+        yield _Rows.of(group)
+
+
+def _batched(found: Iterator[_Rows], least: int) -> Iterator[_Rows]:
+    for first in found:
+        parts, size = [first], len(first.texts.data)
+        while size < least and (rows := next(found, None)):
+            parts.append(rows)
+            size += len(rows.texts.data)
+        lines, texts = zip(*parts, strict=True)
+        yield _Rows(np.concatenate(lines), Strings.concatenate(texts))
 
 
 def _width(row: Any) -> int:
@@ -102,41 +121,38 @@ def _width(row: Any) -> int:
 
 
 def _lines(file: Input) -> Iterator[_Rows]:
-    """Yield a few lines at a time, as Python's objects are quickest to use while they are in the processor's cache."""
+    """Yield the lines that aren't blank, without the white space around them."""
     for chunk in file.chunks(MAX_WHOLE_BYTES):
-        every = list(map(str.strip, chunk.data.decode().split("\n")))
-        lines, texts = list(itertools.compress(itertools.count(chunk.first_line), every)), list(filter(None, every))
-        step = 1 + len(texts) * BATCH // (4 * len(chunk.data))
-        for start in range(0, len(texts), step):
-            at = slice(start, start + step)
-            yield _Rows(lines[at], _values(texts[at], lines[at], file.name), texts[at])
+        data = np.frombuffer(chunk.data, np.uint8)
+        ends = np.flatnonzero(data == ord("\n"))
+        starts, ends = np.append(0, ends[:-1] + 1), ends - (data[ends - 1] == ord("\r"))
+        for i in np.flatnonzero((data[starts] != ord("{")) | (data[ends - 1] != ord("}"))).tolist():
+            text = chunk.data[starts[i] : ends[i]].decode().lstrip()
+            starts[i] = ends[i] - len(text.encode())
+            ends[i] = starts[i] + len(text.rstrip().encode())
+        if len(kept := np.flatnonzero(starts < ends)):
+            yield _Rows(chunk.first_line + kept, Strings(data, starts[kept], ends[kept]))
 
 
-def _values(texts: list[str], lines: list[int], path: str) -> list[Any]:
-    values: list[Any] = []
-    decoded = map(msgspec.json.decode, texts)
-    while len(values) < len(texts):
-        try:
-            values.extend(decoded)
-        except (ValueError, RecursionError):  # Python writes NaN and Infinity, which only its own parser reads
-            text, line = texts[len(values)], lines[len(values)]
-            value, end = _decoded(text, 0, path, line)
-            if end < len(text):
-                raise InputError(path, "more follows the JSON object; write one on each line", line) from None
-            values.append(value)
-    return values
+def _value(rows: _Rows, i: int, path: str) -> Any:
+    """Decode a row with Python's parser, which says what is wrong with it."""
+    text, line = rows.texts[i], int(rows.lines[i])
+    value, end = _decoded(text, 0, path, line)
+    if end < len(text):
+        raise InputError(path, "more follows the JSON object; write one on each line", line)
+    return value
 
 
-def _document(file: Input) -> Iterator[_Rows]:
-    """Yield the items of the file's arrays, or its objects if they simply follow each other."""
+def _document(file: Input) -> Iterator[tuple[int, str]]:
+    """Yield the line and text of the items of the file's arrays, or its objects if they simply follow each other."""
     text, position, line, is_open = file.text(MAX_WHOLE_BYTES), 0, 1, False
     while (space := _BETWEEN.match(text, position)) and (start := space.end()) < len(text):
         line += text.count("\n", position, start)
         if text[start] == ("]" if is_open else "["):
             position, is_open = start + 1, not is_open
             continue
-        value, position = _decoded(text, start, file.name, line)
-        yield _Rows([line], [value], [text[start:position]])
+        position = _decoded(text, start, file.name, line)[1]
+        yield line, text[start:position]
         line += text.count("\n", start, position)
     if is_open:
         raise InputError(file.name, f"the array isn't closed; {IF_CUT_SHORT}", line)
@@ -147,8 +163,11 @@ def _decoded(text: str, start: int, path: str, line: int) -> tuple[Any, int]:
         return json.JSONDecoder().raw_decode(text, start)
     except (ValueError, RecursionError) as error:
         line += text.count("\n", start, min(getattr(error, "pos", start), len(text) - 1))
-        cause = getattr(error, "msg", "too large or too deep")
-        raise InputError(path, f"this is not a JSON object ({cause}); fix it, or {IF_CUT_SHORT}", line) from None
+        raise _faulty(path, getattr(error, "msg", _TOO_LARGE), line) from None
+
+
+def _faulty(path: str, cause: str, line: int) -> InputError:
+    return InputError(path, f"this is not a JSON object ({cause}); fix it, or {IF_CUT_SHORT}", line)
 
 
 def _data_frame(value: Any) -> list[Row]:

@@ -5,14 +5,16 @@ from array import array
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from types import NoneType
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from hftune.core.arrays import Bools, Ids, Ints, offsets
-from hftune.core.strings import Vocabulary
-from hftune.formats.tables.cells import Cells, as_cells, as_strings
+from hftune.core.kernel import kernel
+from hftune.core.strings import Strings, Vocabulary
+from hftune.formats.tables.cells import Cells, as_cells, as_texts
 from hftune.formats.tables.column import TableColumn
+from hftune.formats.tables.objects import Values
 from hftune.formats.tables.spool import Spool
 from hftune.spaces.lists.nbest import MAX_VALUE
 
@@ -46,21 +48,19 @@ class Members:
         self._groups: dict[str, tuple[Vocabulary, array[int]]] = {}  # their keys, and the places of those in `names`
         self._batches = defaultdict[int, list[Callable[[], Entries]]](list)  # by their first candidate
 
-    def add(self, group: str, cells: Cells, first_candidate: int) -> int:
+    def add(self, group: str, objects: Values, first_candidate: int) -> int:
         """Add the objects of a batch, and return the number of their members."""
-        objects = [cell if isinstance(cell, dict) else {} for cell in cells.tolist()]
-        candidates = np.repeat(first_candidate + np.arange(len(objects)), list(map(len, objects)))
-        numbers = self._numbers(group, list(itertools.chain.from_iterable(objects)))
-        values = list(itertools.chain.from_iterable(map(dict.values, objects)))
-        entries = Entries(candidates, numbers, as_cells(values, is_text=False))
-        if entries.cells.dtype == object:  # a few lists shouldn't make objects of all the numbers
-            is_number = np.fromiter(map(_NUMBERS.__contains__, map(type, values)), np.bool_, len(values))
-            is_number = ~np.isin(numbers, numbers[~is_number])
+        sizes, keys, cells = objects.members()
+        entries = Entries(np.repeat(first_candidate + np.arange(len(sizes)), sizes), self._numbers(group, keys), cells)
+        entries = entries.only(_are_last(entries.candidates, entries.numbers, len(self.names)))
+        if cells.dtype == object:  # a few lists shouldn't make objects of all the numbers
+            is_number = np.fromiter(map(_NUMBERS.__contains__, map(type, entries.cells.tolist())), np.bool_)
+            is_number = ~np.isin(entries.numbers, entries.numbers[~is_number])
             self._store(entries.only(~is_number), first_candidate)
             entries = entries.only(is_number)
             entries = entries._replace(cells=as_cells(entries.cells.tolist(), is_text=False))
         self._store(entries, first_candidate)
-        return len(values)
+        return len(cells)
 
     def summary(self) -> MemberSummary:
         counts = np.zeros(len(self.names), np.int64)
@@ -91,17 +91,12 @@ class Members:
     def of_batch(self, first_candidate: int) -> Iterator[Entries]:
         return (read() for read in self._batches.get(first_candidate, ()))
 
-    def _numbers(self, group: str, keys: list[Any]) -> Ids:
-        try:
-            strings = as_strings(keys)
-        except TypeError:  # Arrow's maps may have numbers for keys
-            strings = as_strings(keys := list(map(str, keys)))
+    def _numbers(self, group: str, keys: Strings) -> Ids:
         vocabulary, numbers = self._groups.setdefault(group, (Vocabulary(), array("i")))
-        own = vocabulary.intern(strings)
-        new = np.flatnonzero(own >= len(numbers))
-        for at in new[np.unique(own[new], return_index=True)[1]].tolist():
-            numbers.append(len(self.names))
-            self.names.append((group, keys[at]))
+        own = vocabulary.intern(keys)
+        new = as_texts(vocabulary.strings(len(numbers)))
+        numbers.extend(range(len(self.names), len(self.names) + len(new)))
+        self.names += zip(itertools.repeat(group), new)
         return np.frombuffer(numbers, np.int32)[own]
 
     def _entries(self) -> Iterator[Entries]:
@@ -110,3 +105,14 @@ class Members:
     def _store(self, entries: Entries, first_candidate: int) -> None:
         parts = [self._spool.put_array(np.asarray(part)) for part in entries]
         self._batches[first_candidate].append(lambda: Entries(*(read() for read in parts)))
+
+
+@kernel
+def _are_last(candidates: Ints, numbers: Ids, names: int) -> Bools:
+    """Which entries have no later one with the same candidate and name."""
+    is_last, seen_in = np.empty(len(numbers), np.bool_), np.empty(names, np.int64)
+    for number in numbers:  # as there may be far more names than entries
+        seen_in[number] = -1
+    for i in range(len(numbers) - 1, -1, -1):
+        is_last[i], seen_in[numbers[i]] = seen_in[numbers[i]] != candidates[i], candidates[i]
+    return is_last

@@ -2,23 +2,90 @@
 
 import itertools
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from types import UnionType
 from typing import Any
 
 import numpy as np
 
+from hftune.core.arrays import Bools, Ints
 from hftune.core.errors import InputError
-from hftune.formats.tables.base import Row
-from hftune.formats.tables.cells import Columns, as_cells
+from hftune.core.strings import Strings
+from hftune.formats.tables.cells import Cells, Columns, as_cells, as_strings
 
 _FEW_FIELDS, _SPARSEST = 100, 20
 
 
-def columns_of(objects: Sequence[Row], is_text: Callable[[str], bool], path: str, line: int) -> Columns:
+class Values:
+    """Cells that may be lists or objects. Subclasses read them as a format stores them, and not as Python's objects."""
+
+    def __init__(self, cells: Cells) -> None:
+        self._cells = cells
+
+    @staticmethod
+    def of(cells: "Cells | Values") -> "Values":
+        return cells if isinstance(cells, Values) else Values(cells)
+
+    def __len__(self) -> int:
+        return len(self._cells)
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self.tolist())
+
+    def __getitem__(self, rows: Bools | Ints) -> "Values":
+        return Values(self._cells[rows])
+
+    def tolist(self) -> list[Any]:
+        return self._cells.tolist()  # type: ignore[no-any-return]
+
+    def are(self, kind: type | UnionType) -> Bools:
+        """Which cells are of this type. Any number may count as a float."""
+        return np.fromiter(map(isinstance, self, itertools.repeat(kind)), np.bool_, len(self))
+
+    def items(self) -> tuple[Ints, "Values"]:
+        """The length of each list of candidates, or -1 for a cell that is none, and all their items."""
+        lists = list(map(candidates_in, self))
+        sizes = np.array([-1 if one is None else len(one) for one in lists], np.int64)
+        return sizes, Values(as_cells([item for one in lists for item in one or ()], is_text=True))
+
+    def members(self) -> tuple[Ints, Strings, Cells]:
+        """The number of members of each cell, and all their keys and values. A cell may have a key twice."""
+        objects = self._objects()
+        keys = list(itertools.chain.from_iterable(objects))
+        values = list(itertools.chain.from_iterable(map(dict.values, objects)))
+        try:
+            strings = as_strings(keys)
+        except TypeError:  # Arrow's maps may have numbers for keys
+            strings = as_strings(list(map(str, keys)))
+        return np.array(list(map(len, objects)), np.int64), strings, as_cells(values, is_text=False)
+
+    def columns(self, is_text: Callable[[str], bool], path: str, line: int) -> "RawColumns":
+        """A column for each key of the objects. `path` and `line` are for errors."""
+        return dict(columns_of(self._objects(), is_text, path, line))
+
+    def _objects(self) -> list[dict[Any, Any]]:
+        return [cell if isinstance(cell, dict) else {} for cell in self]
+
+
+RawColumns = dict[str, Cells | Values]  # as a format gives them
+
+
+def holds(cells: Cells | Values, kind: type | UnionType) -> bool:
+    """Whether any cell is of this type. An array of floats has none."""
+    if isinstance(cells, Values):
+        return bool(cells.are(kind).any())
+    return cells.dtype == object and any(issubclass(one, kind) for one in set(map(type, cells.tolist())))
+
+
+def check_density(fields: int, rows: int, cells: int, path: str, line: int) -> None:
+    if fields > _FEW_FIELDS and fields * rows > _SPARSEST * cells:
+        raise InputError(path, "most fields are in few rows; put sparse features into an object `features`", line)
+
+
+def columns_of(objects: Sequence[Mapping[str, Any]], is_text: Callable[[str], bool], path: str, line: int) -> Columns:
     layouts = dict.fromkeys(map(tuple, objects))
     names = dict.fromkeys(itertools.chain.from_iterable(layouts))
-    if len(names) > _FEW_FIELDS and len(names) * len(objects) > _SPARSEST * sum(map(len, objects)):
-        raise InputError(path, "most fields are in few rows; put sparse features into an object `features`", line)
+    check_density(len(names), len(objects), sum(map(len, objects)), path, line)
     cells: list[Any] = []
     for one in objects:
         cells += one.values() if len(layouts) == 1 else map(one.get, names)

@@ -14,10 +14,11 @@ from hftune.formats.files import Input
 from hftune.formats.reading import Reading
 from hftune.formats.tables import names
 from hftune.formats.tables.base import TableFormat
-from hftune.formats.tables.cells import Columns, holds, labels
+from hftune.formats.tables.cells import Columns, labels
 from hftune.formats.tables.column import TableColumn
 from hftune.formats.tables.flattening import Content, Flattener
 from hftune.formats.tables.members import Members
+from hftune.formats.tables.objects import RawColumns, Values, holds
 from hftune.formats.tables.spool import Spool
 from hftune.formats.values import as_number
 
@@ -154,15 +155,15 @@ class Table:
             if rows == before:
                 raise InputError(file.name, "there are no candidates or texts; check the program that wrote them")
 
-    def _add_candidates(self, columns: Columns, count: int, reading: Reading, flattener: Flattener) -> None:
-        first, size = self.blocks[-1][-1], count * len(columns)
-        for name, cells in columns.items():
+    def _add_candidates(self, columns: RawColumns, count: int, reading: Reading, flattener: Flattener) -> None:
+        first, size, kept = self.blocks[-1][-1], count * len(columns), flattener.pruned(columns, are_candidates=True)
+        for name, cells in kept.items():
             if cells.dtype == object and count:
                 size += count * len(cells[0]) // 8 if isinstance(cells[0], str | list) else 0
                 is_named = names.matching([name], names.GROUP) or names.find(name, reading.field.features)
-                if is_named and holds(cells, dict):
-                    size += self.members.add(name, cells, first)
-        self.inner.append(flattener.pruned(columns, are_candidates=True), count)
+                if is_named and holds(columns[name], dict):
+                    size += self.members.add(name, Values.of(columns[name]), first)
+        self.inner.append(kept, count)
         if count:
             if self._cells_in_block > BLOCK:
                 self.blocks.append([first])
@@ -177,7 +178,7 @@ class Table:
         return found
 
 
-def _wanted_rows(columns: Columns, count: int, reading: Reading, present: Collection[str]) -> Bools:
+def _wanted_rows(columns: RawColumns, count: int, reading: Reading, present: Collection[str]) -> Bools:
     """Which rows --where keeps. The file has the fields that are `present`, though this batch may lack them."""
     kept = np.ones(count, np.bool_)
     for name, wanted in reading.where.items():
