@@ -62,7 +62,9 @@ def random_file(kind, rng):
     row = rng.choice(rows)
     row.get("features", row)[rng.choice(["lm", "lm", "text"])] = rng.choice(ODD)
     if kind == "nested":
-        rows = [{"id": s, "candidates": [row for row in rows if row["id"] == s]} for s in range(4)]
+        rows = [
+            {"id": s, "model": "ab"[s % 2], "candidates": [row for row in rows if row["id"] == s]} for s in range(4)
+        ]
     if kind in ("jsonl", "nested"):
         return "".join(json.dumps(row) + "\n" for row in rows)
     out, delimiter = io.StringIO(), "\t" if kind == "tsv" else rng.choice(",;")
@@ -89,7 +91,7 @@ def test_batches_change_nothing(files, monkeypatch, kind):
     rng, refused = random.Random(kind), 0
     for _ in range(40):
         files(**{kind: random_file(kind, rng)})
-        where = rng.choice([{}, {} if kind == "nested" else {"model": "a"}])
+        where = rng.choice([{}, {"model": "a"}])
         whole = outcome(kind, where)
         with monkeypatch.context() as patch:
             split(patch)
@@ -105,6 +107,14 @@ def test_where_with_batches_that_lack_the_field(cli, files, monkeypatch):
     files(early=tagged + untagged, late=untagged + tagged, w="lm 1")
     assert cli("rerank -w w early --where model=a").out == "yes\n"
     assert cli("rerank -w w late --where model=a").fails_with("the first rows have no model")
+
+
+@pytest.mark.parametrize("skipped", ['"b", "candidates": [{"text": "no", "lm": 2}]', '"a", "candidates": []'])
+def test_batches_without_candidates(files, monkeypatch, skipped):
+    split(monkeypatch)
+    others = f'{{"id": 0, "model": {skipped}}}\n' * 9
+    files(x=others + '{"id": 0, "model": "a", "candidates": [{"text": "yes", "lm": 1}]}\n' + others)
+    assert hftune.rerank("x", {"lm": 1}, where={"model": "a"}, missing="last") == ["yes"]
 
 
 def test_the_index_of_pandas_runs_through_the_batches(files, monkeypatch):

@@ -58,7 +58,7 @@ class Flattener:
 
     def flatten(self, outer: RawColumns, lines: Ints, path: str) -> tuple[Ints, RawColumns]:
         """Return each row's number of candidates (-1 if it has no list), and columns with a cell per candidate."""
-        if self._content != "references" and len(lines):
+        if self._content != "references":
             found = self._list_name(outer, path, int(lines[0]))
             if found and self.list_name not in (None, found):
                 message = f"the candidates are in {found}, and before in {self.list_name}; keep to one name"
@@ -71,11 +71,13 @@ class Flattener:
         if (sizes < 0).any():
             sizes[(sizes < 0) & [cell == "" for cell in outer.get("translation", none)]] = 0
         inner = self._lists_beside(outer, sizes)
+        if not len(items):  # which says nothing about their fields
+            return sizes, inner
         if holds(items, dict):
             own = self.with_paths(items.columns(self.is_text, path, int(lines[0])), f"{name}.")
             return sizes, inner | _log_probabilities(own.get("logprobs", none[:0])) | own
         texts = items.tolist()
-        if texts and all(isinstance(item, list) and [type(one) for one in item] in _PAIRS for item in texts):
+        if all(isinstance(item, list) and [type(one) for one in item] in _PAIRS for item in texts):
             texts, scores = map(list, zip(*texts, strict=True))
             inner["score"] = as_cells(scores, is_text=False)
         return sizes, inner | {name: as_cells(texts, is_text=True)}

@@ -71,9 +71,9 @@ class Table:
         self.blocks = [[0]]  # groups of batches of about `BLOCK` cells, as the offsets of their candidates
         self._places, self._cells_in_block = _Columns(self.spool), 0
         self._read(files, reading, Flattener(content, reading, asked))
+        if not self._places:
+            raise InputError(self.sources[0], "--where leaves no rows; check its values", form.header_line)
         self.file, self.line = self._by_row("file", np.int32), self._by_row("line", np.int64)
-        if not len(self.line):
-            raise self.fault("--where leaves no rows; check its values")
         sizes = self._by_row("size", np.int32)
         self.has_list, self._sizes = sizes >= 0, np.maximum(sizes, 0)
         self.row = np.repeat(np.arange(len(sizes)), self._sizes)  # by candidate
@@ -107,7 +107,7 @@ class Table:
 
     def fault(self, message: str) -> InputError:
         """An error about the fields as a whole."""
-        return InputError(self.sources[0], message, self.form.header_line or int(self.line[:1].sum()) or None)
+        return InputError(self.sources[0], message, self.form.header_line or int(self.line[0]) or None)
 
     def field(self, name: str, among: Iterable[str]) -> str:
         """The field that the user means by `name`. Raises an error if there is none."""
@@ -142,7 +142,9 @@ class Table:
                         raise FaultyRow(file.name, message, int(lines[0]))
                     present.add(name)
                 rows += len(lines)
-                if not (kept := _wanted_rows(outer, len(lines), reading, present)).all():
+                if not (kept := _wanted_rows(outer, len(lines), reading, present)).any():
+                    continue
+                if not kept.all():
                     lines, index, outer = lines[kept], index[kept], {name: cells[kept] for name, cells in outer.items()}
                 sizes, inner = flattener.flatten(outer, lines, file.name)
                 if flattener.list_name and not self.list_name:
