@@ -61,9 +61,9 @@ class TableColumn:
             if self._first[k] < self._first[k + 1]:
                 yield slice(self._first[k], self._first[k + 1]), self._batch(k)
 
-    def cells(self) -> Cells:
-        """All the cells in memory."""
-        return np.concatenate([np.empty(0), *(cells for _, cells in self.batches())])
+    def cells(self, start: int = 0, stop: int | None = None) -> Cells:
+        """The cells of these batches, or of all, in memory."""
+        return np.concatenate([np.empty(0), *(cells for _, cells in self.batches(start, stop))])
 
     def holds(self, kind: type | UnionType) -> bool:
         """Whether any cell is of this type."""

@@ -29,7 +29,7 @@ from hftune.formats.tables.header import Header, find_header
 from hftune.formats.tables.spool import Spool
 from hftune.formats.values import decimal_mark
 
-_RELEASE_EVERY = 4  # parts
+_RELEASE_EVERY = 2000  # columns of parts
 _WRITTEN = 4096  # rows at a time
 _STRING = re.compile(r"""'(?:[^'\\\n]|\\.)*+'|"(?:[^"\\\n]|\\.)*+\"""")
 _STRING_OR_NAN = re.compile(rf"({_STRING.pattern})|\bnan\b|<NA>")
@@ -145,7 +145,7 @@ class Delimited(TableFormat):
                 marks |= _marks((table.column(i) for i in scores if i not in numbers), ",")
             stored.append(_StoredPart(numbers, put_table(spool, table), spool.put_array(line + lines)))
             line += height
-            if len(stored) % _RELEASE_EVERY == 0:  # parsing many columns fragments the heap
+            if len(stored) % (1 + _RELEASE_EVERY // len(header.names)) == 0:  # parsing many columns fragments the heap
                 pa.default_memory_pool().release_unused()
         if marks == {""}:  # the commas leave it unclear
             marks |= _marks((one for data in parts for one in parts.parse(data).table.select(scores).columns), ".") & {

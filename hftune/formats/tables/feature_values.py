@@ -1,5 +1,6 @@
 """The values of a table's features, stored by feature and read back as rows, a block at a time."""
 
+import functools
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -7,6 +8,7 @@ import numpy as np
 
 from hftune.core.arrays import Floats, Ints
 from hftune.formats.named_features import sorted_rows
+from hftune.formats.tables.column import TableColumn
 from hftune.formats.tables.table import Table
 from hftune.spaces.sparse import SparseRows
 
@@ -34,11 +36,17 @@ class FeatureValues:
             own = None if candidates is None else put(candidates[at])
             self._stored[block].append(_StoredValues(position, own, put(values[at])))
 
+    def add_column(self, position: int, column: TableColumn) -> None:
+        """Take a column of the candidates as it is stored."""
+        for stored, (start, *_, stop) in zip(self._stored, self._table.blocks, strict=True):
+            stored.append(_StoredValues(position, None, functools.partial(column.cells, start, stop)))
+
     def rows(self, block: int) -> SparseRows:
         start, *_, stop = batches = self._table.blocks[block]
         positions, columns, entries = list[int](), [np.empty((0, stop - start))], []
         for position, candidates, read in self._stored[block]:
-            own = range(position, position + (values := read()).shape[1])
+            values = (values := read()).reshape(len(values), -1)
+            own = range(position, position + values.shape[1])
             if candidates:
                 entries.append((candidates().repeat(len(own)), np.tile(own, len(values)), values.ravel()))
             else:

@@ -85,7 +85,10 @@ def _add_field(
         if not field.is_sparse:
             known.add_gap(name, gap(None, field.name, *table.place(table.row[np.isnan(whole[:, 0]).argmax()])))
         values = whole
-    found.add(known.size, candidates if len(values) < count else None, values)
+    if candidates is None and not field.cells.is_object and not is_gap.any():
+        found.add_column(known.size, field.cells)
+    else:
+        found.add(known.size, candidates if len(values) < count else None, values)
     known.add(name, values.shape[1])
     if len(values) == count:
         known.universal.add(name)
