@@ -4,8 +4,10 @@ import re
 from collections.abc import Sequence
 from enum import IntEnum
 from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 from hftune.core.errors import InputError, quoted
+from hftune.formats.files import Input
 from hftune.formats.segments import Segments, Texts
 
 # For each layout, a string that most lines must contain, and a pattern. If the id is quoted, the text is too.
@@ -104,8 +106,14 @@ class Keyed(NamedTuple):
         return Texts(self.source, texts, self.keys, description=f"lines of `{self.layout}`")
 
 
+_READINGS = WeakKeyDictionary[Input, list[Keyed]]()  # a file is judged several times, against each other side
+
+
 def keyed_readings(given: Segments) -> list[Keyed]:
     """The file in each layout that fits most lines, those with `|||` or a tab first. Blank lines are skipped."""
+    assert given.file
+    if given.file in _READINGS:
+        return _READINGS[given.file]
     lines = [(number, line.lstrip(" ")) for number, line in enumerate(given.lines, 1) if line.strip()]
     readings = []
     for layout, (sign, pattern) in _LAYOUTS.items():
@@ -120,7 +128,7 @@ def keyed_readings(given: Segments) -> list[Keyed]:
             faulty = next((number for number, match in found if not match), None)
             numbers = [number for number, match in found if match]
             readings.append(Keyed(given.source, layout, numbers, keys, texts, is_spaced, faulty))
-    return readings
+    return _READINGS.setdefault(given.file, readings)
 
 
 def has_digit(word: str) -> bool:

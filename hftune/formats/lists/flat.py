@@ -3,7 +3,9 @@
 Scores may follow the text after tabs, as NeMo writes them, or precede it, as in CTranslate2's `score ||| text`.
 """
 
-from collections.abc import Iterable, Iterator
+import itertools
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
 
 from hftune.core.errors import InputError, counted
 from hftune.formats.files import Input, split_lines
@@ -33,7 +35,7 @@ class Flat(RecordFormat):
         if len(kept) % k:
             found = f"{counted(len(kept), 'line')} don't make sentences of {k} candidates"
             raise InputError(file.name, f"{found}; check --per-sentence, and that the file is whole")
-        if _most(mark in text for text, *_ in rows if text.strip()) and self.reading.format != "lines":
+        if _most(lambda text: mark in text, _texts(rows)) and self.reading.format != "lines":
             remedy = "give a table its header and an n-best list no --per-sentence, or say --format lines"
             raise InputError(file.name, f"the lines have more cells than a text and its scores; {remedy}", 1)
         names = [f"F{j}" for j in range(len(rows[0]) - 1 if rows else 0)]
@@ -45,9 +47,9 @@ class Flat(RecordFormat):
 
 def _split(lines: list[str]) -> tuple[str, list[list[str]]]:
     """Return the separator, and each line's text and scores. Scores are the outer cells that are mostly numbers."""
-    mark = "|||" if _most("|||" in line for line in lines if line.strip()) else "\t"
+    mark = "|||" if _most(lambda line: "|||" in line, list(filter(str.strip, lines))) else "\t"
     rows = _split_last_numbers(lines) if mark == "\t" else [[line.rstrip()] for line in lines]
-    if _most(_begins_with_number(text, mark) for text, *_ in rows if text.strip()):
+    if _most(lambda text: _begins_with_number(text, mark), _texts(rows)):
         rows = [[*(text.split(mark, 1)[::-1] if mark in text else [text, ""]), *scores] for text, *scores in rows]
         for row in rows:  # CTranslate2 may add a score for each token
             text, bars, rest = row[0].rpartition("|||")
@@ -59,9 +61,8 @@ def _split_last_numbers(lines: list[str]) -> list[list[str]]:
     """Each line's text, and its cells in the last columns that are mostly numbers. Those that it lacks are empty."""
     rows, count = [line.rstrip().split("\t") for line in lines], 0
     while _most(
-        len(row) > count + 1 and looks_like_number(row[-count - 1])
-        for row in rows
-        if row[0].strip() or "".join(row[: len(row) - count if len(row) > count else 1]).strip()
+        lambda row: len(row) > count + 1 and looks_like_number(row[-count - 1]),  # noqa: B023
+        [row for row in rows if row[0].strip() or "".join(row[: max(1, len(row) - count)]).strip()],
     ):
         count += 1
     ends = (max(1, len(row) - count) for row in rows)
@@ -76,7 +77,11 @@ def _begins_with_number(text: str, mark: str) -> bool:
     return bool(found) and looks_like_number(cell)
 
 
-def _most(found: Iterable[bool]) -> bool:
-    """Whether at least half are true, and at least one."""
-    found = list(found)
-    return 2 * sum(found) >= len(found) > 0
+def _texts(rows: list[list[str]]) -> list[str]:
+    return [row[0] for row in rows if row[0].strip()]
+
+
+def _most(holds: Callable[[Any], bool], items: Sequence[Any]) -> bool:
+    """Whether it holds for at least half of the items, and at least one."""
+    half = (len(items) + 1) // 2
+    return 0 < half == len(list(itertools.islice(filter(holds, items), half)))

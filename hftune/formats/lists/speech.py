@@ -150,8 +150,9 @@ def _tables(folder: Path, texts: _Table) -> Iterator[Path]:
 def _read(file: Path) -> _Table:
     table: _Table = {}
     for line, text in numbered_lines(read_chunks(file)):
-        key, value, *_ = *text.split(None, 1), "", ""
-        if key and table.setdefault(key, (line, value))[0] != line:
+        if not (cells := text.split(None, 1)):
+            continue
+        if table.setdefault(key := cells[0], (line, cells[1] if len(cells) > 1 else ""))[0] != line:
             raise InputError(
                 file, f"{quoted(key)} is on line {table[key][0]} too; give each candidate its own key", line
             )

@@ -20,6 +20,7 @@ from hftune.formats.tables.json_values import JsonValues
 from hftune.formats.tables.names import ANY_ID, SENTENCE_ID, TOTAL, has_role, matching
 
 BEGINNING = re.compile(r'\s*(\[\s*)?\{\s*"|\s*\[\s*\n\s*["\[]')
+_DECODER = json.JSONDecoder()
 _BETWEEN = re.compile(r"[\s,]*")
 _OLD_TOTAL = re.compile(rf', "{TOTAL}": [-+.e0-9]+\}}$')
 _NOT_AN_OBJECT = 'this is not a JSON object; write each row as {"text": ...}'
@@ -160,7 +161,7 @@ def _document(file: Input) -> Iterator[tuple[int, str]]:
 
 def _decoded(text: str, start: int, path: str, line: int) -> tuple[Any, int]:
     try:
-        return json.JSONDecoder().raw_decode(text, start)
+        return _DECODER.raw_decode(text, start)
     except (ValueError, RecursionError) as error:
         line += text.count("\n", start, min(getattr(error, "pos", start), len(text) - 1))
         raise _faulty(path, getattr(error, "msg", _TOO_LARGE), line) from None
