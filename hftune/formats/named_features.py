@@ -5,7 +5,8 @@ from itertools import chain, repeat
 
 import numpy as np
 
-from hftune.core.arrays import Floats, Ids, Ints, offsets
+from hftune.core.arrays import Bools, Floats, Ids, Ints, offsets
+from hftune.core.kernel import kernel
 from hftune.spaces.sparse import SparseRows
 
 Features = Mapping[str, float | list[float]]
@@ -38,3 +39,14 @@ def sorted_rows(rows: Ints, ids: Ids, values: Floats, count: int) -> SparseRows:
     """`count` sparse rows, from entries in any order."""
     order = np.argsort((rows << 32) + ids, kind="stable")
     return SparseRows(offsets(np.bincount(rows, minlength=count)), ids[order], values[order])
+
+
+@kernel
+def are_last(candidates: Ints, numbers: Ids, names: int) -> Bools:
+    """Which entries have no later one with the same candidate and name. `numbers` are below `names`."""
+    is_last, seen_in = np.empty(len(numbers), np.bool_), np.empty(names, np.int64)
+    for number in numbers:  # as there may be far more names than entries
+        seen_in[number] = -1
+    for i in range(len(numbers) - 1, -1, -1):
+        is_last[i], seen_in[numbers[i]] = seen_in[numbers[i]] != candidates[i], candidates[i]
+    return is_last

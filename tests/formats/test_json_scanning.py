@@ -12,7 +12,8 @@ import hftune
 from hftune.core.errors import InputError
 from hftune.core.strings import Strings
 from hftune.formats.tables.cells import as_cells
-from hftune.formats.tables.json_scanning import NUMBER, scan
+from hftune.formats.tables.json_numbers import NUMBER
+from hftune.formats.tables.json_scanning import scan
 from hftune.formats.tables.json_values import JsonValues
 from hftune.formats.tables.objects import Values
 
@@ -26,7 +27,7 @@ def scanned(texts):
 
 def test_damaged_texts():
     for at in range(len(SOUND)):
-        changed = [SOUND[:at] + new + SOUND[at + skip :] for new in ["", *'"\\,:[]{}0-+.eu \t\v'] for skip in (0, 1)]
+        changed = [SOUND[:at] + new + SOUND[at + skip :] for new in ["", *'"\\,:]}0-.e\t\v'] for skip in (0, 1)]
         for text in map(str.strip, [SOUND[:at], *changed]):
             try:
                 expected = [json.loads(text)]

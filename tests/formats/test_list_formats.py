@@ -108,6 +108,12 @@ def test_ranking_files_tune_on_their_labels(cli, files):
     assert cli("tune --nbest lists --ref w").fails_with("no texts")
 
 
+def test_values_of_ranking_files_that_python_reads(cli, files):
+    files(good="1 qid:1 1:+.5 # a\n0 qid:1\u00a01:6e-1 # b\n", bad="1 qid:1 1:2\n0 qid:1 1:2x\n", w='{"1": 1}')
+    assert cli("rerank -w w good").out == "b\n"
+    assert cli("rerank -w w bad").fails_with("bad:2", "1 is '2x'")
+
+
 def test_plain_text(cli, files):
     files(lists="a\n\nb c\nd\ne\n\n\n\n", nemo="a\t-1\n\t-2\nb\t-3\nc\t-2.5\n", ref="a\nc\n", w="count(words) -1")
     assert cli("rerank -w w lists --per-sentence 2").out == "\nd\n\n"

@@ -2,17 +2,17 @@
 
 import itertools
 from abc import abstractmethod
-from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from hftune.core.arrays import Floats, Ints, offsets
 from hftune.core.errors import InputError
+from hftune.core.strings import Strings
 from hftune.formats.files import Input
 from hftune.formats.lists.base import Block, Format, Request
-from hftune.formats.named_features import sorted_rows
-from hftune.formats.tables.cells import as_strings
+from hftune.formats.tables.cells import as_strings, as_texts
 from hftune.spaces.lists.nbest import MAX_SENTENCES, NBest
 from hftune.spaces.sparse import SparseRows
 
@@ -23,7 +23,7 @@ class Record(NamedTuple):
     line: int  # its number
     id: str | int  # an int counts lines of output from 0
     text: str
-    features: dict[str, float]
+    features: Any  # what `entries` needs for it: unless that is overridden, a dict of floats
     raw: Any  # what `write` needs for it: unless that is overridden, the text of its line
     references: Sequence[str] = ()
 
@@ -32,6 +32,13 @@ class RecordFormat(Format):
     @abstractmethod
     def records(self, file: Input) -> Iterator[Record]:
         """Yield the candidates of one file, in order."""
+
+    def entries(self, records: list[Record], path: str) -> tuple[Ints, Strings, Floats]:
+        """The number of features of each record, and all their names and values."""
+        every = [one.features for one in records]
+        names = as_strings(list(itertools.chain.from_iterable(every)))
+        values = np.fromiter(itertools.chain.from_iterable(map(dict.values, every)), np.float64, len(names))
+        return np.array(list(map(len, every))), names, values
 
     def read(self, files: Iterable[Input], request: Request) -> Iterator[Block]:
         index: dict[str, int] = {}
@@ -53,19 +60,18 @@ class RecordFormat(Format):
             if record.references and self.references.setdefault(s, record.references) != record.references:
                 message = f"id {record.id} had another reference before; give each sentence an id of its own"
                 raise InputError(path, message, record.line)
-        texts, features = as_strings([one.text for one in records]), self._features(records, index)
+        texts, features = as_strings([one.text for one in records]), self._features(path, records, index)
         return Block(NBest(self.source, self.names, sentence, texts, features), lambda row, total: records[row].raw)
 
-    def _features(self, records: list[Record], index: dict[str, int]) -> SparseRows:
+    def _features(self, path: str, records: list[Record], index: dict[str, int]) -> SparseRows:
         """The records' features. Their new names are added to `index` and `names`."""
-        every, is_first = [one.features for one in records], not index
-        counts = Counter(names := list(itertools.chain.from_iterable(every)))
-        for name in (name for name in counts if name not in index):
+        (sizes, every, values), is_first = self.entries(records, path), not index
+        distinct, numbers = every.distinct()
+        names = as_texts(distinct)
+        for name in (name for name in names if name not in index):
             index[name] = len(index)
             self.names.add(name, 1)
-        everywhere = {name for name, count in counts.items() if count == len(records)}
+        everywhere = set(itertools.compress(names, np.bincount(numbers) == len(records)))
         kept = {name for name in self.names.universal if name in everywhere or name not in index}
         self.names.universal = everywhere if is_first else kept
-        ids = np.fromiter(map(index.__getitem__, names), np.int32, len(names))
-        values = np.fromiter(itertools.chain.from_iterable(map(dict.values, every)), np.float64, len(names))
-        return sorted_rows(np.repeat(np.arange(len(every)), list(map(len, every))), ids, values, len(every))
+        return SparseRows(offsets(sizes), numbers, values).renumbered(np.fromiter(map(index.get, names), np.int32))

@@ -55,7 +55,7 @@ class FeatureValues:
         for first in batches[:-1]:
             for members in self._table.members.of_batch(first):
                 owners, numbers, cells = members.only(self.member_positions[members.numbers] >= 0)
-                entries.append((owners, self.member_positions[numbers], cells.astype(np.float64, copy=False)))
+                entries.append((owners, self.member_positions[numbers], cells))
         ids, values = np.tile(np.array(positions, np.int32), stop - start), np.concatenate(columns).T.ravel()
         if not entries:
             return SparseRows(len(positions) * np.arange(stop - start + 1), ids, values)

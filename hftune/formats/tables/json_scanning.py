@@ -7,25 +7,18 @@ import numpy as np
 from hftune.core.arrays import Bools, Bytes, Floats, Ints
 from hftune.core.intrinsics import borrowed
 from hftune.core.kernel import kernel
-from hftune.core.scanning import below, eight_bytes, equal_to, first_bytes, first_mark
+from hftune.core.scanning import below, eight_bytes, equal_to, first_mark
 from hftune.core.strings import Strings
 from hftune.formats.numbers import is_digit
+from hftune.formats.tables.json_numbers import LONG_NUMBER, NULL, number_at
 
-NULL, NUMBER, LONG_NUMBER, STRING, LIST, OBJECT = range(6)  # the value of a long number isn't known
+STRING, LIST, OBJECT = range(LONG_NUMBER + 1, LONG_NUMBER + 4)  # the other kinds of value
 
-_QUOTE, _BACKSLASH, _COMMA, _COLON, _BRACKET, _BRACE, _PLUS, _MINUS, _POINT, _ZERO, _A, _E, _U = b'"\\,:[{+-.0aeu'
+_QUOTE, _BACKSLASH, _COMMA, _COLON, _BRACKET, _BRACE, _A, _U = b'"\\,:[{au'
 _TO_CLOSE = ord("]") - _BRACKET  # and likewise for braces
-_DEEPEST, _LONGEST_INTEGER = 500, 4300  # Python can't decode much more
+_DEEPEST = 500  # Python can't decode much more
 _IS_SPACE = np.array([byte in b" \t\n\r" for byte in range(256)])
 _IS_ESCAPE = np.array([byte in b'"\\/bfnrt' for byte in range(256)])
-_WORDS = {"null": np.nan, "true": 1, "false": 0, "NaN": np.nan, "Infinity": np.inf}
-_WORD_BYTES = np.array([int.from_bytes(word.encode(), "little") for word in _WORDS], np.uint64)
-_WORD_LENGTHS, _WORD_VALUES = np.array(list(map(len, _WORDS))), np.array(list(_WORDS.values()))
-_MOST_DECIMALS = 60
-_POWERS = np.array([1 / 10**n for n in range(_MOST_DECIMALS + 1)])
-_POWER_ERRORS = np.array(
-    [(b - a * 10**n) / (b * 10**n) for n, (a, b) in enumerate(map(float.as_integer_ratio, _POWERS))]
-)
 
 
 class Tape(NamedTuple):
@@ -99,7 +92,7 @@ def _scan_text(tape: Tape, p: int, end: int, n: int) -> int:
             if byte == _QUOTE:
                 tape.kind[v], p = STRING, _string_end(data, p)[0]
             else:
-                tape.kind[v], tape.number[v], p = _number(data, p)
+                tape.kind[v], tape.number[v], p = number_at(data, p)
             if p < 0:
                 return -1
             tape.end[v], tape.after[v], p = p, n, _skip_spaces(data, p, end)
@@ -139,59 +132,3 @@ def _string_end(data: Bytes, p: int) -> tuple[int, bool]:
         elif not _IS_ESCAPE[data[p + 1]]:
             return -1, True
         p, has_escape = p + 2, True
-
-
-@kernel
-def _number(data: Bytes, start: int) -> tuple[int, float, int]:
-    """The kind and value of the number or word at `start`, and the position after it, or -1 if there is none."""
-    is_negative = data[np.uint64(start)] == _MINUS
-    first, sign = start + is_negative, 1 - 2 * is_negative
-    mantissa, p = _append_digits(data, first, 0)
-    if p == first:
-        for i in range(len(_WORD_BYTES)):
-            is_allowed = not is_negative or _WORD_VALUES[i] == np.inf
-            if is_allowed and first_bytes(eight_bytes(data, p), _WORD_LENGTHS[i]) == _WORD_BYTES[i]:
-                return NUMBER if i else NULL, sign * _WORD_VALUES[i], p + _WORD_LENGTHS[i]
-        return NULL, 0.0, -1
-    whole_end, decimals, is_sound = p, 0, (data[np.uint64(first)] != _ZERO) | (p == first + 1)
-    if data[np.uint64(p)] == _POINT:
-        mantissa, p = _append_digits(data, p + 1, mantissa)
-        decimals = p - whole_end - 1
-        is_sound &= decimals > 0
-    if data[np.uint64(p)] | 32 == _E:
-        digits = p + 1 + (data[p + 1] == _MINUS or data[p + 1] == _PLUS)
-        power, p = _append_digits(data, digits, 0)
-        decimals += power if data[digits - 1] == _MINUS else -power
-        is_sound &= p > digits
-    value = _rounded(mantissa, decimals)
-    if p == whole_end:  # an integer, which has no negative zero
-        sign, is_sound = sign if mantissa else 1, is_sound and p - first <= _LONGEST_INTEGER
-    return NUMBER if value == value else LONG_NUMBER, sign * value, p if is_sound else -1
-
-
-@kernel
-def _append_digits(data: Bytes, p: int, mantissa: int) -> tuple[int, int]:
-    """The mantissa with the digits at p, or 10^18 if that is less, and the position after them."""
-    while is_digit(data[np.uint64(p)]):
-        mantissa, p = 10 * mantissa + (data[np.uint64(p)] - _ZERO) if mantissa < 10**17 else 10**18, p + 1
-    return mantissa, p
-
-
-@kernel
-def _rounded(mantissa: int, decimals: int) -> float:
-    """The float nearest to mantissa / 10^decimals, or NaN if twice a float's precision doesn't settle which it is."""
-    if mantissa == 10**18 or not 0 <= decimals <= _MOST_DECIMALS:
-        return np.nan
-    x, y = float(mantissa), _POWERS[np.uint64(decimals)]
-    product, x_high, y_high = x * y, _high_half(x), _high_half(y)
-    x_low, y_low = x - x_high, y - y_high
-    error = x_high * y_high - product + x_high * y_low + x_low * y_high + x_low * y_low  # exact (Dekker 1971)
-    error += x * _POWER_ERRORS[np.uint64(decimals)] + (mantissa - int(x)) * y
-    lowest, highest = product + (error - product * 2.0**-95), product + (error + product * 2.0**-95)
-    return float(lowest) if lowest == highest else np.nan
-
-
-@kernel
-def _high_half(x: float) -> float:
-    scaled = x * (2.0**27 + 1)
-    return scaled - (scaled - x)

@@ -12,7 +12,8 @@ from hftune.core.arrays import Bools, Bytes, Ints, gather
 from hftune.core.kernel import kernel
 from hftune.core.strings import Strings
 from hftune.formats.tables.cells import Cells, as_cells, as_strings, as_texts
-from hftune.formats.tables.json_scanning import LIST, NUMBER, OBJECT, Tape
+from hftune.formats.tables.json_numbers import NUMBER
+from hftune.formats.tables.json_scanning import LIST, OBJECT, Tape
 from hftune.formats.tables.objects import RawColumns, Values, check_density
 
 _TYPES = NoneType, float, float, str, list, dict  # by kind
