@@ -84,9 +84,9 @@ class _NumberMaps(Values):
     def members(self) -> tuple[Ints, Strings, Cells]:
         first = np.from_dlpack(self._maps.offsets).astype(np.int64)
         keys, values = self._maps.values[first[0] : first[-1]].flatten()
-        _, key_first, data = keys.buffers()
-        key_first = np.frombuffer(key_first, np.int32, len(keys) + 1, 4 * keys.offset).astype(np.int64)
-        strings = Strings.packed(key_first, np.frombuffer(bytearray(data or b""), np.uint8))
+        _, bounds, data = keys.buffers()
+        at = np.frombuffer(bounds, np.int32, len(keys) + 1, 4 * keys.offset).astype(np.int64)
+        strings = Strings.packed(at - at[0], np.frombuffer(data or b"", np.uint8)[at[0] : at[-1]].copy())
         return np.diff(first), strings, arrow_cells(pa.chunked_array([values]), is_text=False)
 
 
