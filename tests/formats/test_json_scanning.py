@@ -62,6 +62,18 @@ def test_the_last_of_a_repeated_feature_counts(files):
     assert hftune.rerank("x", {"lm": 1}) == hftune.rerank("y", {"lm": 1}) == ["b"]
 
 
+def test_features_with_several_values(files):
+    def rows(*features):
+        return "".join(json.dumps({"id": 0, "text": str(one), "features": one}) + "\n" for one in features)
+
+    first = {"tm": [0.5, 1], "lm": 1.5, "rare": [1, 2, 3]}
+    files(x=rows(first, {"tm": [2, 0], "lm": 1}, {"lm": 0, "tm": [0, 0]}), y=rows(first, {"rare": [1]}, {}, {}))
+    assert hftune.rerank("x", {"tm": [1, 0]}) == [str({"tm": [2, 0], "lm": 1})]
+    assert hftune.rerank("x", {"tm": [1, 0], "rare": [0, 0, 1]}) == [str(first)]
+    with pytest.raises(InputError, match="y:2: rare has 1 value here, but 3 before"):
+        hftune.rerank("y", {"lm": 1})
+
+
 @pytest.mark.parametrize("value", ["[" * 600 + "]" * 600, "1" * 5000], ids=["deep", "long"])
 def test_limits(files, value):
     files(x=f'{{"id": 0, "text": "a", "lm": 1}}\n{{"id": 0, "text": "b", "lm": {value}}}\n')

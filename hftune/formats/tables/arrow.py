@@ -78,16 +78,19 @@ class _NumberMaps(Values):
     def tolist(self) -> list[Any]:
         return as_list(self._maps)
 
+    def cells(self) -> Cells:
+        return as_cells(self.tolist(), is_text=False)
+
     def are(self, kind: type | UnionType) -> Bools:
         return np.full(len(self), issubclass(dict, kind))
 
-    def members(self) -> tuple[Ints, Strings, Cells]:
+    def members(self) -> tuple[Ints, Strings, Values]:
         first = np.from_dlpack(self._maps.offsets).astype(np.int64)
         keys, values = self._maps.values[first[0] : first[-1]].flatten()
         _, bounds, data = keys.buffers()
         at = np.frombuffer(bounds, np.int32, len(keys) + 1, 4 * keys.offset).astype(np.int64)
         strings = Strings.packed(at - at[0], np.frombuffer(data or b"", np.uint8)[at[0] : at[-1]].copy())
-        return np.diff(first), strings, arrow_cells(pa.chunked_array([values]), is_text=False)
+        return np.diff(first), strings, Values(arrow_cells(pa.chunked_array([values]), is_text=False))
 
 
 def arrow_columns(table: pa.Table, is_text: Callable[[str], bool]) -> RawColumns:

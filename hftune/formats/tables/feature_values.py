@@ -1,6 +1,7 @@
 """The values of a table's features, stored by feature and read back as rows, a block at a time."""
 
 import functools
+import math
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -55,7 +56,9 @@ class FeatureValues:
         for first in batches[:-1]:
             for members in self._table.members.of_batch(first):
                 owners, numbers, cells = members.only(self.member_positions[members.numbers] >= 0)
-                entries.append((owners, self.member_positions[numbers], cells))
+                width = math.prod(cells.shape[1:])
+                places = self.member_positions[numbers, None] + np.arange(width, dtype=np.int32)
+                entries.append((owners.repeat(width), places.ravel(), cells.ravel()))
         ids, values = np.tile(np.array(positions, np.int32), stop - start), np.concatenate(columns).T.ravel()
         if not entries:
             return SparseRows(len(positions) * np.arange(stop - start + 1), ids, values)

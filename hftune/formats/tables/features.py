@@ -32,6 +32,7 @@ class _Member(NamedTuple):
 
     name: str
     number: int
+    width: int
     is_universal: bool
     is_default: bool
 
@@ -53,7 +54,7 @@ def read_features(
             found.member_positions[field.number] = known.size
             known.is_complete &= field.is_universal
             _check_name(table, field.name, name, known)
-            known.add(name, 1)
+            known.add(name, field.width)
             if field.is_universal:
                 known.universal.add(name)
         elif not _add_field(table, field, name, names.plain(name) in asked, known, found):
@@ -147,7 +148,7 @@ def _members(table: Table, only: Collection[str | None], seen: Collection[str]) 
             if number in columns:
                 yield _Field(name, *columns.pop(number), _is_sparse(group), is_default)
             else:
-                yield _Member(name, number, is_universal.item(number), is_default)
+                yield _Member(name, number, summary.widths.item(number) or 1, is_universal.item(number), is_default)
 
 
 def _is_feature(field: _Field, values: Floats, is_gap: Bools, count: int, is_typed: bool) -> bool:

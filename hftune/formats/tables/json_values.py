@@ -32,6 +32,11 @@ class JsonValues(Values):
     def tolist(self) -> list[Any]:
         return _decoded(self._tape.data, self._tape.start[self._places], self._tape.end[self._places])
 
+    def cells(self) -> Cells:
+        if (self._tape.kind[self._places] <= NUMBER).all():
+            return self._tape.number[self._places]
+        return as_cells(self.tolist(), is_text=False)
+
     def are(self, kind: type | UnionType) -> Bools:
         return np.array([issubclass(one, kind) for one in _TYPES])[self._tape.kind[self._places]]
 
@@ -41,11 +46,9 @@ class JsonValues(Values):
             return super().items()
         return np.where(self.are(list), sizes, -1), items
 
-    def members(self) -> tuple[Ints, Strings, Cells]:
+    def members(self) -> tuple[Ints, Strings, Values]:
         sizes, places = self._within(OBJECT)
-        if (self._tape.kind[places] <= NUMBER).all():
-            return sizes, self._keys(places), self._tape.number[places]
-        return sizes, self._keys(places), as_cells(JsonValues(self._tape, places).tolist(), is_text=False)
+        return sizes, self._keys(places), JsonValues(self._tape, places)
 
     def columns(self, is_text: Callable[[str], bool], path: str, line: int) -> RawColumns:
         sizes, places = self._within(OBJECT)
@@ -55,11 +58,10 @@ class JsonValues(Values):
         matrix.ravel()[numbers * np.int64(len(self)) + np.arange(len(self)).repeat(sizes)] = places
         columns, kinds = RawColumns(), self._tape.kind[matrix].max(axis=1, initial=0).tolist()
         for name, own, kind in zip(as_texts(names), matrix, kinds, strict=True):
-            if kind <= NUMBER and not is_text(name):
-                columns[name] = self._tape.number[own]
-            else:
-                values = JsonValues(self._tape, own)
-                columns[name] = values if kind >= LIST else as_cells(values.tolist(), is_text(name))
+            values = JsonValues(self._tape, own)
+            columns[name] = (
+                values if kind >= LIST else as_cells(values.tolist(), True) if is_text(name) else values.cells()
+            )
         return columns
 
     def _within(self, kind: int) -> tuple[Ints, Ints]:

@@ -38,8 +38,14 @@ class Values:
     def tolist(self) -> list[Any]:
         return self._cells.tolist()  # type: ignore[no-any-return]
 
+    def cells(self) -> Cells:
+        """The cells as floats if all are numbers or None, and otherwise as Python's objects."""
+        return as_cells(self.tolist(), is_text=False) if self._cells.dtype == object else self._cells
+
     def are(self, kind: type | UnionType) -> Bools:
         """Which cells are of this type. Any number may count as a float."""
+        if self._cells.dtype != object:
+            return np.full(len(self), issubclass(float, kind))
         return np.fromiter(map(isinstance, self, itertools.repeat(kind)), np.bool_, len(self))
 
     def items(self) -> tuple[Ints, "Values"]:
@@ -48,7 +54,7 @@ class Values:
         sizes = np.array([-1 if one is None else len(one) for one in lists], np.int64)
         return sizes, Values(as_cells([item for one in lists for item in one or ()], is_text=True))
 
-    def members(self) -> tuple[Ints, Strings, Cells]:
+    def members(self) -> tuple[Ints, Strings, "Values"]:
         """The number of members of each cell, and all their keys and values. A cell may have a key twice."""
         objects = self._objects()
         keys = list(itertools.chain.from_iterable(objects))
@@ -57,7 +63,7 @@ class Values:
             strings = as_strings(keys)
         except TypeError:  # Arrow's maps may have numbers for keys
             strings = as_strings(list(map(str, keys)))
-        return np.array(list(map(len, objects)), np.int64), strings, as_cells(values, is_text=False)
+        return np.array(list(map(len, objects)), np.int64), strings, Values(as_cells(values, is_text=False))
 
     def columns(self, is_text: Callable[[str], bool], path: str, line: int) -> "RawColumns":
         """A column for each key of the objects. `path` and `line` are for errors."""
