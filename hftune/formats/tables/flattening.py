@@ -37,9 +37,12 @@ class Flattener:
         return names.has_role(name) or names.plain(name) in self._roles
 
     def with_paths(self, columns: RawColumns, prefix: str = "") -> RawColumns:
-        """Add a column for each nested field that occurs. For a text within candidates, add their list instead."""
-        nested = {names.plain(name): name for name, cells in columns.items() if holds(cells, dict | list)}
-        columns = dict(columns)
+        """Add a column for each nested field that occurs. For a text within candidates, add their list instead.
+
+        Columns with lists or objects become `Values`, so that later steps needn't search the others.
+        """
+        columns = {name: _marked(cells) for name, cells in columns.items()}
+        nested = {names.plain(name): name for name, cells in columns.items() if isinstance(cells, Values)}
         for whole, keys in self._paths.items() if nested else ():
             path = ".".join(keys).removeprefix(prefix) if prefix else whole
             first, *rest = steps(path) if prefix else keys
@@ -48,12 +51,12 @@ class Flattener:
             values = columns[name]
             for key in rest:
                 if not prefix and ".".join(keys) == self._text and self._leads_to_candidates(name, values, key):
-                    columns.setdefault(name, values)
+                    columns.setdefault(name, _marked(values))
                     break
                 name, values = f"{name}.{key}", as_cells([member(value, key) for value in values], is_text=True)
             else:
                 if any(value is not None for value in values):
-                    columns[path] = as_cells(values.tolist(), self.is_text(whole))
+                    columns[path] = _marked(as_cells(values.tolist(), self.is_text(whole)))
         return columns
 
     def flatten(self, outer: RawColumns, lines: Ints, path: str) -> tuple[Ints, RawColumns]:
@@ -67,7 +70,7 @@ class Flattener:
         if not (name := self.list_name):
             return np.ones(len(lines), np.int64), outer
         none = np.full(len(lines), None)
-        sizes, items = Values.of(outer.get(name, none)).items()
+        sizes, items = (lists if isinstance(lists := outer.get(name), Values) else Values(none)).items()
         if (sizes < 0).any():
             sizes[(sizes < 0) & [cell == "" for cell in outer.get("translation", none)]] = 0
         inner = self._lists_beside(outer, sizes)
@@ -80,13 +83,13 @@ class Flattener:
         if all(isinstance(item, list) and [type(one) for one in item] in _PAIRS for item in texts):
             texts, scores = map(list, zip(*texts, strict=True))
             inner["score"] = as_cells(scores, is_text=False)
-        return sizes, inner | {name: as_cells(texts, is_text=True)}
+        return sizes, inner | {name: _marked(as_cells(texts, is_text=True))}
 
     def pruned(self, columns: RawColumns, are_candidates: bool) -> Columns:
         """Drop the lists and objects that no later step reads, which may be most of the file."""
         kept = Columns()
         for name, cells in columns.items():
-            if not isinstance(cells, Values) and not holds(cells, dict | list):
+            if not isinstance(cells, Values):
                 kept[name] = cells
                 continue
             if names.matching([name], names.SOURCE) and holds(cells, dict | list):  # a chat
@@ -94,7 +97,7 @@ class Flattener:
                 continue
             is_score = are_candidates and (names.matching([name], names.GROUP) or names.plain(name) in self._asked)
             is_reference = self.is_text(name) if self._content == "references" else self._is_reference(name)
-            is_kept = ~Values.of(cells).are(dict if is_score or is_reference else dict | list)
+            is_kept = ~cells.are(dict if is_score or is_reference else dict | list)
             kept[name] = np.full(len(cells), NESTED)
             kept[name][is_kept] = as_cells(cells[is_kept].tolist(), is_text=True)
         return kept
@@ -104,7 +107,7 @@ class Flattener:
         return is_list and (bool(names.matching([name], names.CANDIDATES)) or not names.has_role(steps(name)[-1]))
 
     def _list_name(self, outer: RawColumns, path: str, line: int) -> str | None:
-        lists = {name: Values.of(cells) for name, cells in outer.items() if holds(cells, list)}
+        lists = _with_lists(outer)
         if not lists:
             return None
         is_own = names.find(
@@ -133,17 +136,25 @@ class Flattener:
     def _lists_beside(self, outer: RawColumns, sizes: Ints) -> RawColumns:
         """The items of the other lists, in the rows where those have one for each candidate."""
         found = RawColumns()
-        for name, cells in outer.items():
-            if name != self.list_name and holds(cells, list) and not self._is_reference(name):
+        for name, cells in _with_lists(outer).items():
+            if name != self.list_name and not self._is_reference(name):
                 pairs = [(candidates_in(cell) or [], size) for cell, size in zip(cells, sizes.tolist(), strict=True)]
                 misfit = NESTED if names.plain(name) in self._asked else None  # which isn't merely missing
                 every = (one if len(one) == size else [misfit if one else None] * size for one, size in pairs)
                 items = [item for one in every for item in one]
-                found[name] = as_cells(items, self.is_text(name))
+                found[name] = _marked(as_cells(items, self.is_text(name)))
         return found
 
     def _is_reference(self, name: str) -> bool:
         return bool(names.matching([name], names.REFERENCE, names.TARGET) or names.find(name, self._references))
+
+
+def _marked(cells: Cells | Values) -> Cells | Values:
+    return Values(cells) if not isinstance(cells, Values) and holds(cells, dict | list) else cells
+
+
+def _with_lists(columns: RawColumns) -> dict[str, Values]:
+    return {name: cells for name, cells in columns.items() if isinstance(cells, Values) and holds(cells, list)}
 
 
 def _first_items(lists: Values) -> Values:

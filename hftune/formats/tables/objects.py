@@ -22,10 +22,6 @@ class Values:
     def __init__(self, cells: Cells) -> None:
         self._cells = cells
 
-    @staticmethod
-    def of(cells: "Cells | Values") -> "Values":
-        return cells if isinstance(cells, Values) else Values(cells)
-
     def __len__(self) -> int:
         return len(self._cells)
 

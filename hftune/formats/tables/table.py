@@ -163,8 +163,8 @@ class Table:
             if cells.dtype == object and count:
                 size += count * len(cells[0]) // 8 if isinstance(cells[0], str | list) else 0
                 is_named = names.matching([name], names.GROUP) or names.find(name, reading.field.features)
-                if is_named and holds(columns[name], dict):
-                    size += self.members.add(name, Values.of(columns[name]), first)
+                if is_named and isinstance(objects := columns[name], Values) and holds(objects, dict):
+                    size += self.members.add(name, objects, first)
         self.inner.append(kept, count)
         if count:
             if self._cells_in_block > BLOCK:
