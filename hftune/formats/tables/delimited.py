@@ -76,7 +76,9 @@ class Delimited(TableFormat):
         stored, filled, lists = self._scan(parts, header, scores, file.name)
         scores = [] if self.decimal_mark == "," else scores
         numbers = [i for i in scores if all(i in one.numbers for one in stored)]
-        tables = (_reloaded(one, numbers, parts, k) for k, one in enumerate(stored))
+        readers = [_reader(one, numbers, parts, k) for k, one in enumerate(stored)]
+        del parts  # whose temporary file goes, unless a reader needs it
+        tables = (read() for read in readers)
         lines = (one.lines() for one in stored)
         # Whether a column holds lists of candidates depends on the lengths of all of them.
         whole = [(pa.concat_tables(tables), np.concatenate(list(lines)))] if lists else None
@@ -182,11 +184,11 @@ def _as_numbers(table: pa.Table, wanted: Iterable[int]) -> pa.Table:
     return pa.Table.from_arrays(columns, table.column_names)
 
 
-def _reloaded(stored: _StoredPart, numbers: list[int], parts: Parts, k: int) -> pa.Table:
-    """Part k with just these columns as numbers. It is parsed again if it had more of them than other parts."""
+def _reader(stored: _StoredPart, numbers: list[int], parts: Parts, k: int) -> Callable[[], pa.Table]:
+    """What reads part k with just these columns as numbers. It parses again if the part had more of them."""
     if len(stored.numbers) == len(numbers):
-        return stored.table()
-    return _as_numbers(parts.parse(parts[k]).table, numbers)
+        return stored.table
+    return lambda: _as_numbers(parts.parse(parts[k]).table, numbers)
 
 
 def _marks(columns: Iterable[pa.ChunkedArray], mark: str) -> set[str]:
