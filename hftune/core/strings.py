@@ -1,5 +1,6 @@
 """Many strings in one buffer, and their interning, with no Python object for each."""
 
+import itertools
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
@@ -11,6 +12,8 @@ from hftune.core.kernel import kernel
 from hftune.core.scanning import eight_bytes, first_bytes, skip_spaces, token_end
 
 _BLOCK = 1 << 18  # bytes, which fit in the processor's cache
+_BATCH = 1 << 10  # strings that are encoded at once
+_ERRORS = "surrogatepass"  # JSON and Python may hold half of a surrogate pair
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,12 +30,15 @@ class Strings:
 
     @staticmethod
     def of(strings: Iterable[str]) -> "Strings":
-        data, lengths = bytearray(), []
-        for string in strings:
-            encoded = string.encode()
+        data, first, rest = bytearray(), [np.zeros(1, np.int64)], iter(strings)
+        while batch := list(itertools.islice(rest, _BATCH)):
+            encoded = "".join(batch).encode(errors=_ERRORS)
+            ends = np.fromiter(map(len, batch), np.int64, len(batch)).cumsum()
+            if ends[-1] < len(encoded):  # count bytes rather than characters
+                ends = np.append(np.flatnonzero(np.frombuffer(encoded, np.uint8) & 0xC0 != 0x80), len(encoded))[ends]
+            first.append(len(data) + ends)
             data += encoded
-            lengths.append(len(encoded))
-        return Strings.packed(offsets(np.array(lengths, np.int64)), np.frombuffer(data, np.uint8))
+        return Strings.packed(np.concatenate(first), np.frombuffer(data, np.uint8))
 
     @staticmethod
     def concatenate(parts: Sequence["Strings"]) -> "Strings":
@@ -44,13 +50,13 @@ class Strings:
         return len(self.starts)
 
     def __getitem__(self, i: int) -> str:
-        return str(self.data.data[self.starts[i] : self.ends[i]], "utf-8")
+        return str(self.data.data[self.starts[i] : self.ends[i]], "utf-8", _ERRORS)
 
     def __iter__(self) -> Iterator[str]:
         data = self.data.data
         for _, batch in self.batches():
             for start, end in zip(batch.starts.tolist(), batch.ends.tolist(), strict=True):
-                yield str(data[start:end], "utf-8")
+                yield str(data[start:end], "utf-8", _ERRORS)
 
     def batches(self) -> list[tuple[slice, "Strings"]]:
         """One or more runs of these strings with their positions, so short that their words fit in the cache."""

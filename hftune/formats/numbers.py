@@ -4,7 +4,8 @@ import math
 
 import numpy as np
 
-from hftune.core.arrays import Bytes
+from hftune.core.arrays import Bytes, Floats, Ints
+from hftune.core.intrinsics import borrowed
 from hftune.core.kernel import kernel
 from hftune.core.scanning import EACH, HIGH_BITS, eight_bytes, first_mark
 
@@ -12,6 +13,10 @@ _PLUS, _MINUS, _POINT, _ZERO, _E = b"+-.0e"
 LONGEST_NUMERAL = 24
 _POWERS_OF_TEN = np.array([float(10**n) for n in range(309)])
 _WHOLE_POWERS = 10 ** np.arange(19)
+_RECIPROCALS = np.array([1 / 10**n for n in range(100)])
+_RECIPROCAL_ERRORS = np.array(
+    [(b - a * 10**n) / (b * 10**n) for n, (a, b) in enumerate(map(float.as_integer_ratio, _RECIPROCALS))]
+)
 
 
 @kernel
@@ -44,7 +49,8 @@ def _append_digits(data: Bytes, p: int, mantissa: int) -> tuple[int, int, int]:
 def parse_number(data: Bytes, start: int) -> tuple[float, int]:
     """The number at `start` and the position after it, which is `start` if there is none. `data` ends in a line feed.
 
-    Up to 15 digits within 10^±22 give exactly `float()`'s value, and the rest are within 2 units in the last place.
+    Up to 15 digits within 10^±22 give exactly `float()`'s value, as does the `repr` of a float from 10^-80 to 10^16.
+    The rest are within 2 units in the last place.
     """
     p = start + (data[start] == _MINUS or data[start] == _PLUS)
     mantissa, kept, digits = _append_digits(data, p, 0)
@@ -65,9 +71,37 @@ def parse_number(data: Bytes, start: int) -> tuple[float, int]:
             p = q
     if exponent >= 0:
         value = mantissa * _POWERS_OF_TEN[min(exponent, 308)]
+    elif (mantissa > 2**53 or exponent < -22) and -exponent < len(_RECIPROCALS):  # a float can't hold one of the two
+        value = _divided(mantissa, -exponent)
     else:
         value = mantissa / _POWERS_OF_TEN[-exponent] if exponent >= -308 else 0.0
     return -value if data[start] == _MINUS else value, p
+
+
+@kernel
+def parse_numbers(data: Bytes, starts: Ints, ends: Ints) -> Floats:
+    """The value of each span, or NaN if it is no number. `data` ends in a line feed."""
+    data, values = borrowed(data), np.empty(len(starts))
+    for i in range(len(starts)):
+        value, end = parse_number(data, starts[i])
+        values[i] = value if starts[i] < end == ends[i] else np.nan
+    return values
+
+
+@kernel
+def _divided(mantissa: int, decimals: int) -> float:
+    """mantissa / 10^decimals, worked out with twice a float's precision (Dekker 1971)."""
+    x, y = float(mantissa), float(_RECIPROCALS[np.uint64(decimals)])
+    product, x_high, y_high = x * y, _high_half(x), _high_half(y)
+    x_low, y_low = x - x_high, y - y_high
+    error = x_high * y_high - product + x_high * y_low + x_low * y_high + x_low * y_low
+    return float(product + (error + x * _RECIPROCAL_ERRORS[np.uint64(decimals)] + (mantissa - np.int64(x)) * y))
+
+
+@kernel
+def _high_half(x: float) -> float:
+    scaled = x * (2.0**27 + 1)
+    return scaled - (scaled - x)
 
 
 @kernel

@@ -12,6 +12,7 @@ import pytest
 
 import hftune
 from hftune.core.errors import InputError
+from hftune.core.strings import Strings
 from hftune.formats import files as file_module
 from hftune.formats.lists import extractor
 from hftune.formats.lists.base import Request
@@ -19,7 +20,6 @@ from hftune.formats.lists.reader import ListReader
 from hftune.formats.reading import Reading
 from hftune.formats.tables import delimited_parts, json_rows, parquet, spool, table
 from hftune.formats.tables.arrow import as_list
-from hftune.formats.tables.cells import as_strings
 from hftune.spaces.lists.nbest import join_all
 
 TEXTS = ["a b", "c é 語", 'he "said", x', "two\nlines " * 15, '"']
@@ -117,6 +117,13 @@ def test_batches_without_candidates(files, monkeypatch, skipped):
     assert hftune.rerank("x", {"lm": 1}, where={"model": "a"}, missing="last") == ["yes"]
 
 
+def test_rows_without_a_list_are_not_taken_for_candidates(cli, files, monkeypatch):
+    split(monkeypatch)
+    files(w="lm 1", x='{"id": 0, "candidates": null}\n' * 9 + '{"id": 1, "candidates": [{"text": "a", "lm": 1}]}')
+    for option in "", "--missing last":
+        assert cli(f"rerank -w w x {option}").fails_with("x:1: candidates is not a list")
+
+
 def test_the_index_of_pandas_runs_through_the_batches(files, monkeypatch):
     split(monkeypatch)
     files()
@@ -151,7 +158,7 @@ def test_maps_within_lists(gap):
 
 def test_texts_encoded_at_once():
     texts = ["", "é", "", "a 語😀", "b", ""]
-    assert list(as_strings(texts)) == texts
+    assert list(Strings.of(texts)) == texts
 
 
 @pytest.mark.parametrize("rows", [1, 3, 4096])

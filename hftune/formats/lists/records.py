@@ -12,7 +12,6 @@ from hftune.core.errors import InputError
 from hftune.core.strings import Strings
 from hftune.formats.files import Input
 from hftune.formats.lists.base import Block, Format, Request
-from hftune.formats.tables.cells import as_strings, as_texts
 from hftune.spaces.lists.nbest import MAX_SENTENCES, NBest
 from hftune.spaces.sparse import SparseRows
 
@@ -36,7 +35,7 @@ class RecordFormat(Format):
     def entries(self, records: list[Record], path: str) -> tuple[Ints, Strings, Floats]:
         """The number of features of each record, and all their names and values."""
         every = [one.features for one in records]
-        names = as_strings(list(itertools.chain.from_iterable(every)))
+        names = Strings.of(list(itertools.chain.from_iterable(every)))
         values = np.fromiter(itertools.chain.from_iterable(map(dict.values, every)), np.float64, len(names))
         return np.array(list(map(len, every))), names, values
 
@@ -51,7 +50,7 @@ class RecordFormat(Format):
 
     def _block(self, path: str, records: list[Record], index: dict[str, int]) -> Block:
         if isinstance(records[0].id, str):
-            sentence = self.ids.number(as_strings([str(one.id) for one in records]), path)
+            sentence = self.ids.number(Strings.of([str(one.id) for one in records]), path)
         else:
             if far := next((one for one in records if not 0 <= int(one.id) < MAX_SENTENCES), None):
                 raise InputError(path, f"sentences count from 0 up to {MAX_SENTENCES:,}; split the lists", far.line)
@@ -60,14 +59,14 @@ class RecordFormat(Format):
             if record.references and self.references.setdefault(s, record.references) != record.references:
                 message = f"id {record.id} had another reference before; give each sentence an id of its own"
                 raise InputError(path, message, record.line)
-        texts, features = as_strings([one.text for one in records]), self._features(path, records, index)
+        texts, features = Strings.of([one.text for one in records]), self._features(path, records, index)
         return Block(NBest(self.source, self.names, sentence, texts, features), lambda row, total: records[row].raw)
 
     def _features(self, path: str, records: list[Record], index: dict[str, int]) -> SparseRows:
         """The records' features. Their new names are added to `index` and `names`."""
         (sizes, every, values), is_first = self.entries(records, path), not index
         distinct, numbers = every.distinct()
-        names = as_texts(distinct)
+        names = list(distinct)
         for name in (name for name in names if name not in index):
             index[name] = len(index)
             self.names.add(name, 1)

@@ -13,9 +13,8 @@ from hftune.formats.files import Input, numbered_lines
 from hftune.formats.lists.base import Block, Request
 from hftune.formats.lists.records import Record, RecordFormat
 from hftune.formats.named_features import are_last
+from hftune.formats.numbers import parse_numbers
 from hftune.formats.reading import Reading
-from hftune.formats.tables.cells import as_strings
-from hftune.formats.tables.json_numbers import numbers_in
 from hftune.formats.values import parse_value
 from hftune.spaces.lists.nbest import MAX_VALUE
 
@@ -51,7 +50,7 @@ class SvmLight(RecordFormat):
             yield Record(line, query[4:], comment.strip() or text, f"{_LABEL}:{label} {pairs}\n", text)
 
     def entries(self, records: list[Record], path: str) -> tuple[Ints, Strings, Floats]:
-        first, pairs = as_strings([one.features for one in records]).words()
+        first, pairs = Strings.of([one.features for one in records]).words()
         owners, colons = (
             np.arange(len(records)).repeat(np.diff(first)),
             _last_colons(pairs.data, pairs.starts, pairs.ends),
@@ -64,7 +63,7 @@ class SvmLight(RecordFormat):
             raise InputError(
                 path, f"{_fault(record.features.split())}; write `number:value` once for each", record.line
             )
-        values = numbers_in(texts.data, texts.starts, texts.ends)
+        values = parse_numbers(texts.data, texts.starts, texts.ends)
         for i in np.flatnonzero(~(abs(values) <= MAX_VALUE)).tolist():
             values[i] = parse_value(texts[i], names[i], path, records[owners[i]].line, self.names)
         return np.diff(first), names, values

@@ -10,11 +10,11 @@ import numpy as np
 
 from hftune.core.arrays import Ints
 from hftune.core.errors import counted
+from hftune.core.strings import Strings
 from hftune.formats.files import Input
 from hftune.formats.lists.base import Block, Format, Ranked, Request
 from hftune.formats.reading import Reading
 from hftune.formats.tables import ids, names, texts
-from hftune.formats.tables.cells import as_strings
 from hftune.formats.tables.features import read_features
 from hftune.formats.tables.fields import Field
 from hftune.formats.tables.names import TOTAL
@@ -91,7 +91,7 @@ class TableLists(Format):
                 found = [one for _, cells in column.batches(start, stop) for one in texts.texts_of(column, cells)]
             else:
                 found = [f"line {line}" for line in table.line[table.row[start:stop]].tolist()]
-            nbest = NBest(self.source, self.names, sentence[start:stop], as_strings(found), features.rows(block))
+            nbest = NBest(self.source, self.names, sentence[start:stop], Strings.of(found), features.rows(block))
             yield Block(nbest, functools.partial(_candidate, start), fields)
 
     def _sentences(self, table: Table) -> tuple[Ints, list[str]]:
@@ -109,7 +109,7 @@ class TableLists(Format):
         key.check_labels(table)
         self.ids.field, self.ids.are_sources = key.name, key.is_source
         self._of_row = key.group
-        self.ids.number(as_strings(key.labels).take(key.group[ids.run_starts(key.group)]), self.source)
+        self.ids.number(Strings.of(key.labels).take(key.group[ids.run_starts(key.group)]), self.source)
         return key.group[table.row] if table.list_name else key.group, list(key.fields)
 
     def _take_references(self, table: Table, fields: list[str], sentence: Ints) -> None:

@@ -9,9 +9,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from hftune.core.arrays import offsets
-from hftune.core.strings import Strings
-
 Cells = NDArray[Any]  # floats with NaN for none, or Python objects
 Columns = dict[str, Cells]
 
@@ -29,21 +26,6 @@ def as_cells(values: Sequence[Any], is_text: bool) -> Cells:
             if set(map(type, values)) <= {float, int, bool, type(None)}:
                 return np.array(values, np.float64)
     return np.fromiter(values, object, len(values))
-
-
-def as_strings(texts: Sequence[str]) -> Strings:
-    """The texts encoded all at once. Halves of surrogate pairs are kept."""
-    data = np.frombuffer(bytearray("".join(texts), "utf-8", "surrogatepass"), np.uint8)
-    first = offsets(np.fromiter(map(len, texts), np.int64, len(texts)))
-    if first[-1] < len(data):  # count bytes rather than characters
-        first = np.append(np.flatnonzero(data & 0xC0 != 0x80), len(data))[first]
-    return Strings.packed(first, data)
-
-
-def as_texts(strings: Strings) -> list[str]:
-    """The reverse of `as_strings`."""
-    spans = zip(strings.starts.tolist(), strings.ends.tolist(), strict=True)
-    return [str(strings.data.data[start:end], "utf-8", "surrogatepass") for start, end in spans]
 
 
 def as_text(cell: Any) -> str | None:

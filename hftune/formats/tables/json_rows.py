@@ -14,7 +14,6 @@ from hftune.core.strings import Strings
 from hftune.core.threads import map_ahead
 from hftune.formats.files import MAX_WHOLE_BYTES, Input
 from hftune.formats.tables.base import Batch, Row, TableFormat
-from hftune.formats.tables.cells import as_strings
 from hftune.formats.tables.json_scanning import scan
 from hftune.formats.tables.json_values import JsonValues
 from hftune.formats.tables.names import ANY_ID, SENTENCE_ID, TOTAL, has_role, matching
@@ -38,7 +37,7 @@ class _Rows(NamedTuple):
     @staticmethod
     def of(rows: Iterable[tuple[int, str]]) -> "_Rows":
         lines, texts = zip(*rows, strict=True)
-        ended = as_strings([text + "\n" for text in texts])
+        ended = Strings.of([text + "\n" for text in texts])
         return _Rows(np.array(lines), Strings(ended.data, ended.starts, ended.ends - 1))
 
 

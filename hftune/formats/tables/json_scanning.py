@@ -7,16 +7,19 @@ import numpy as np
 from hftune.core.arrays import Bools, Bytes, Floats, Ints
 from hftune.core.intrinsics import borrowed
 from hftune.core.kernel import kernel
-from hftune.core.scanning import below, eight_bytes, equal_to, first_mark
+from hftune.core.scanning import below, eight_bytes, equal_to, first_bytes, first_mark
 from hftune.core.strings import Strings
-from hftune.formats.numbers import is_digit
-from hftune.formats.tables.json_numbers import LONG_NUMBER, NULL, number_at
+from hftune.formats.numbers import is_digit, parse_number
 
-STRING, LIST, OBJECT = range(LONG_NUMBER + 1, LONG_NUMBER + 4)  # the other kinds of value
+NULL, NUMBER, STRING, LIST, OBJECT = range(5)  # the kinds of value
 
-_QUOTE, _BACKSLASH, _COMMA, _COLON, _BRACKET, _BRACE, _A, _U = b'"\\,:[{au'
+_QUOTE, _BACKSLASH, _COMMA, _COLON, _BRACKET, _BRACE, _A, _U, _MINUS, _ZERO, _POINT = b'"\\,:[{au-0.'
 _TO_CLOSE = ord("]") - _BRACKET  # and likewise for braces
 _DEEPEST = 500  # Python can't decode much more
+_LONGEST_INTEGER = 4300  # that Python reads
+_WORDS = {"null": np.nan, "true": 1, "false": 0, "NaN": np.nan, "Infinity": np.inf}
+_WORD_BYTES = np.array([int.from_bytes(word.encode(), "little") for word in _WORDS], np.uint64)
+_WORD_LENGTHS, _WORD_VALUES = np.array(list(map(len, _WORDS))), np.array(list(_WORDS.values()))
 _IS_SPACE = np.array([byte in b" \t\n\r" for byte in range(256)])
 _IS_ESCAPE = np.array([byte in b'"\\/bfnrt' for byte in range(256)])
 
@@ -92,7 +95,7 @@ def _scan_text(tape: Tape, p: int, end: int, n: int) -> int:
             if byte == _QUOTE:
                 tape.kind[v], p = STRING, _string_end(data, p)[0]
             else:
-                tape.kind[v], tape.number[v], p = number_at(data, p)
+                tape.kind[v], tape.number[v], p = _number_at(data, p)
             if p < 0:
                 return -1
             tape.end[v], tape.after[v], p = p, n, _skip_spaces(data, p, end)
@@ -111,6 +114,24 @@ def _skip_spaces(data: Bytes, p: int, end: int) -> int:
     while data[np.uint64(p)] <= 32 and _IS_SPACE[data[np.uint64(p)]] and p < end:
         p += 1
     return p
+
+
+@kernel
+def _number_at(data: Bytes, start: int) -> tuple[int, float, int]:
+    """The kind and value of the number or word at `start`, and the position after it, or -1 if there is none."""
+    p = first = start + (data[np.uint64(start)] == _MINUS)
+    while is_digit(data[np.uint64(p)]):
+        p += 1
+    if p > first:
+        value, end = parse_number(data, start)
+        is_sound = (data[np.uint64(first)] != _ZERO) | (p == first + 1)
+        is_sound &= is_digit(data[p + 1]) if data[np.uint64(p)] == _POINT else end > p or p - first <= _LONGEST_INTEGER
+        return NUMBER, value, end if is_sound else -1
+    for i in range(len(_WORD_BYTES)):
+        is_allowed = p == start or _WORD_VALUES[i] == np.inf
+        if is_allowed and first_bytes(eight_bytes(data, p), _WORD_LENGTHS[i]) == _WORD_BYTES[i]:
+            return NUMBER if i else NULL, _WORD_VALUES[i] if p == start else -np.inf, p + _WORD_LENGTHS[i]
+    return NULL, 0.0, -1
 
 
 @kernel

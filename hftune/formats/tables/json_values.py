@@ -11,12 +11,11 @@ import numpy as np
 from hftune.core.arrays import Bools, Bytes, Ints, gather
 from hftune.core.kernel import kernel
 from hftune.core.strings import Strings
-from hftune.formats.tables.cells import Cells, as_cells, as_strings, as_texts
-from hftune.formats.tables.json_numbers import NUMBER
-from hftune.formats.tables.json_scanning import LIST, OBJECT, Tape
+from hftune.formats.tables.cells import Cells, as_cells
+from hftune.formats.tables.json_scanning import LIST, NUMBER, OBJECT, Tape
 from hftune.formats.tables.objects import RawColumns, Values, check_density
 
-_TYPES = NoneType, float, float, str, list, dict  # by kind
+_TYPES = NoneType, float, str, list, dict  # by kind
 
 
 class JsonValues(Values):
@@ -57,7 +56,7 @@ class JsonValues(Values):
         matrix = np.full((len(names), len(self)), -1)  # the tape's last value is a null
         matrix.ravel()[numbers * np.int64(len(self)) + np.arange(len(self)).repeat(sizes)] = places
         columns, kinds = RawColumns(), self._tape.kind[matrix].max(axis=1, initial=0).tolist()
-        for name, own, kind in zip(as_texts(names), matrix, kinds, strict=True):
+        for name, own, kind in zip(names, matrix, kinds, strict=True):
             values = JsonValues(self._tape, own)
             columns[name] = (
                 values if kind >= LIST else as_cells(values.tolist(), True) if is_text(name) else values.cells()
@@ -73,7 +72,7 @@ class JsonValues(Values):
         data, starts, ends = self._tape.data, self._tape.key_start[places], self._tape.key_end[places]
         if not len(escaped := np.flatnonzero(self._tape.key_has_escape[places])):
             return Strings(data, starts, ends)
-        keys = as_strings(_decoded(data, starts[escaped] - 1, ends[escaped] + 1))
+        keys = Strings.of(_decoded(data, starts[escaped] - 1, ends[escaped] + 1))
         starts[escaped], ends[escaped] = len(data) + keys.starts, len(data) + keys.ends
         return Strings(np.append(data, keys.data), starts, ends)
 

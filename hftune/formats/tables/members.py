@@ -12,7 +12,7 @@ import numpy as np
 from hftune.core.arrays import Bools, Ids, Ints, offsets
 from hftune.core.strings import Strings, Vocabulary
 from hftune.formats.named_features import are_last
-from hftune.formats.tables.cells import Cells, as_cells, as_texts
+from hftune.formats.tables.cells import Cells, as_cells
 from hftune.formats.tables.column import TableColumn
 from hftune.formats.tables.objects import Values
 from hftune.formats.tables.spool import Spool
@@ -94,7 +94,7 @@ class Members:
     def _numbers(self, group: str, keys: Strings) -> Ids:
         vocabulary, numbers = self._groups.setdefault(group, (Vocabulary(), array("i")))
         own = vocabulary.intern(keys)
-        new = as_texts(vocabulary.strings(len(numbers)))
+        new = list(vocabulary.strings(len(numbers)))
         numbers.extend(range(len(self.names), len(self.names) + len(new)))
         self.names += zip(itertools.repeat(group), new)
         return np.frombuffer(numbers, np.int32)[own]

@@ -11,7 +11,7 @@ import numpy as np
 from hftune.core.arrays import Bools, Ints
 from hftune.core.errors import InputError
 from hftune.core.strings import Strings
-from hftune.formats.tables.cells import Cells, Columns, as_cells, as_strings
+from hftune.formats.tables.cells import Cells, Columns, as_cells
 
 _FEW_FIELDS, _SPARSEST = 100, 20
 
@@ -56,9 +56,9 @@ class Values:
         keys = list(itertools.chain.from_iterable(objects))
         values = list(itertools.chain.from_iterable(map(dict.values, objects)))
         try:
-            strings = as_strings(keys)
+            strings = Strings.of(keys)
         except TypeError:  # Arrow's maps may have numbers for keys
-            strings = as_strings(list(map(str, keys)))
+            strings = Strings.of(list(map(str, keys)))
         return np.array(list(map(len, objects)), np.int64), strings, Values(as_cells(values, is_text=False))
 
     def columns(self, is_text: Callable[[str], bool], path: str, line: int) -> "RawColumns":

@@ -133,7 +133,7 @@ class Table:
         rows = 0
         for file in files:
             self.sources.append(file.name)
-            before, present = rows, set[str]()
+            before, present, earlier = rows, set[str](), len(self._places.sizes)
             for lines, columns in self.form.batches(file, flattener.is_text):
                 index, outer = np.arange(rows, rows + len(lines)), flattener.with_paths(columns)
                 for name in (name for name in reading.where if name not in present and names.find(name, outer)):
@@ -148,6 +148,10 @@ class Table:
                     lines, index, outer = lines[kept], index[kept], {name: cells[kept] for name, cells in outer.items()}
                 sizes, inner = flattener.flatten(outer, lines, file.name)
                 if flattener.list_name and not self.list_name:
+                    if len(self._places.sizes) > earlier:  # the file's first rows have been taken for candidates
+                        first = self._by_row("line", np.int64)[sum(self._places.sizes[:earlier])]
+                        message = f"{flattener.list_name} is not a list of candidates; write each row like the others"
+                        raise FaultyRow(file.name, message, int(first))
                     self.list_name, self.inner = flattener.list_name, self.outer.copy()
                 if self.list_name:
                     self.outer.append(flattener.pruned(outer, are_candidates=False), len(lines))
