@@ -8,6 +8,8 @@ from hftune.core.arrays import Ids, Ints
 from hftune.core.kernel import kernel
 from hftune.spaces.forest.graph import NO_TAIL, Graph
 
+_USUAL_SIZE = 128  # edges or words; larger derivations take a second pass
+
 
 class Trees(NamedTuple):
     """Derivations that share their parts. A row of `back` holds an edge, and the row that each of its tails takes."""
@@ -43,25 +45,48 @@ def _chosen(tails: Ids, choices: Ints, back: Ints, roots: Ints) -> None:
 
 
 def unfold(graph: Graph, trees: Trees) -> Derivations:
-    return Derivations(*_unfold(*graph[1:], *trees))
+    n_edges = n_words = _USUAL_SIZE * len(trees.roots)
+    first_edge, first_word = np.zeros((2, len(trees.roots) + 1), np.int64)
+    while True:
+        found = Derivations(first_edge, np.empty(n_edges, np.int32), first_word, np.empty(n_words, np.int32))
+        n_edges, n_words = _unfold(*graph[1:], *trees, np.empty((graph.n_nodes, 2), np.int64), *found)
+        if n_edges <= len(found.edges) and n_words <= len(found.words):
+            return Derivations(first_edge, found.edges[:n_edges].copy(), first_word, found.words[:n_words].copy())
 
 
 @kernel
-def _unfold(tails: Ids, first: Ints, words: Ids, back: Ints, roots: Ints) -> tuple[Ints, Ids, Ints, Ids]:
-    first_edge, first_word = np.zeros(len(roots) + 1, np.int64), np.zeros(len(roots) + 1, np.int64)
-    edges, text = [words[0] for _ in range(0)], [words[0] for _ in range(0)]
-    stack = [(0, 0) for _ in range(0)]  # a row, and which of its edge's three runs of words comes next
+def _unfold(
+    tails: Ids,
+    first: Ints,
+    words: Ids,
+    back: Ints,
+    roots: Ints,
+    stack: Ints,
+    first_edge: Ints,
+    edges: Ids,
+    first_word: Ints,
+    text: Ids,
+) -> tuple[int, int]:
+    """Write as many edges and words as there is room for, and return how many there are."""
+    n_edges = n_words = 0
     for d in range(len(roots)):
-        stack.append((roots[d], 0))
-        while len(stack):
-            row, run = stack.pop()
+        row, run, depth = roots[d], 0, 0  # `run` is which of the edge's three runs of words comes next
+        while True:
             e = back[row, 0]
-            if run == 0:
-                edges.append(np.int32(e))
+            if run == 0 and n_edges < len(edges):
+                edges[n_edges] = e
+            n_edges += run == 0
             for k in range(first[3 * e + run], first[3 * e + run + 1]):
-                text.append(words[k])
+                if n_words < len(text):
+                    text[n_words] = words[k]
+                n_words += 1
             if run < 2 and tails[e, run] != NO_TAIL:
-                stack.append((row, run + 1))
-                stack.append((back[row, 1 + run], 0))
-        first_edge[d + 1], first_word[d + 1] = len(edges), len(text)
-    return first_edge, np.array(edges), first_word, np.array(text)
+                stack[depth, 0], stack[depth, 1] = row, run + 1
+                row, run, depth = back[row, 1 + run], 0, depth + 1
+            elif depth:
+                depth -= 1
+                row, run = stack[depth, 0], stack[depth, 1]
+            else:
+                break
+        first_edge[d + 1], first_word[d + 1] = n_edges, n_words
+    return n_edges, n_words

@@ -3,6 +3,7 @@
 from typing import NamedTuple, Protocol, TypeVar
 
 from hftune.core.arrays import Ids, Ints
+from hftune.core.intrinsics import borrowed
 from hftune.core.kernel import kernel
 
 NO_TAIL = -1
@@ -45,7 +46,7 @@ class Semiring(Protocol[Value]):
 @kernel
 def inside(graph: Graph, semiring: Semiring[Value]) -> None:
     """inside(x) = ⊕ over the edges e into x, of weight(e) ⊗ the insides of e's tails"""
-    first_edge, tails = graph.first_edge, graph.tails
+    first_edge, tails, semiring = borrowed((graph.first_edge, graph.tails, semiring))
     for node in range(len(first_edge) - 1):
         for e in range(first_edge[node], first_edge[node + 1]):
             value = semiring.weight(e)

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hftune.core.arrays import Floats, Ids, Ints
+from hftune.core.intrinsics import borrowed
 from hftune.core.kernel import kernel
 from hftune.core.strings import mix
 from hftune.spaces.forest.derivations import Trees
@@ -61,6 +62,7 @@ def kbest(graph: Graph, edge_score: Floats, k: int, unique: bool) -> tuple[Trees
 @kernel
 def _kbest(graph: Graph, edge_score: Floats, tables: _Tables) -> tuple[int, int]:
     """Returns the numbers of roots and of derivations, or zeros if the tables are too small."""
+    graph, edge_score, tables = borrowed((graph, edge_score, tables))
     candidates, candidate_score, derivations, score, nodes, stack, _, roots = tables
     first_edge, tails, n = graph.first_edge, graph.tails, len(nodes)
     for x in range(n):
