@@ -1,15 +1,17 @@
 """Time and peak memory of each feature, on a synthetic input and one ten times as large, as a Markdown table.
 
 Each cell gives small / large, and the factor between them. The command line is measured as a whole process. For the API
-it is the call alone, in a process that has made it on a tiny input, and memory is what the peak then rises by.
+it is the call alone, in a process that has made it on a tiny input. Its memory is the peak during the call less what
+was in use before it, which only Linux can tell. On a busy machine, factors vary by a third without `--repeats`.
 Lists have 2,000 sentences of 50 candidates at the large size, with 14 dense features, and forests 500 of 202 edges.
 """
 
 import argparse
+import gc
 import json
 import os
 import re
-import resource
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -21,9 +23,10 @@ from pathlib import Path
 from typing import Any, NamedTuple
 from unittest import mock
 
-from learners import HFTUNE, Cost, cost, megabytes
+from learners import HFTUNE, Cost, cost
 
 import hftune
+from hftune.core.memory import release_freed_memory
 from hftune.formats import FOREST_FORMATS, LIST_FORMATS
 from hftune.learners import ALGORITHMS
 from hftune.metrics import METRICS
@@ -200,27 +203,38 @@ def inputs(row: Row, divisor: int, root: Path) -> Path:
     return folder
 
 
+def peak_megabytes(reset: bool = False) -> float:
+    """This process's peak memory. A reset lowers it to what is in use, so that no earlier peak hides a later one."""
+    if sys.platform != "linux":
+        return float("nan")
+    if reset:
+        gc.collect()
+        release_freed_memory()  # or a small call would fit in it, and seem to take none
+        Path("/proc/self/clear_refs").write_text("5")
+    return int(re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0]) * 1024 / 1e6
+
+
 def call_cost(row: Row, folder: Path) -> Cost:
     with chdir(folder):
         loaded = row.load()
+        before = peak_megabytes(reset=True)
         wall, cpu = time.perf_counter(), sum(os.times()[2:4]) + time.process_time()
         row.call(loaded)
         wall, cpu = time.perf_counter() - wall, sum(os.times()[2:4]) + time.process_time() - cpu
-    return Cost(wall, cpu, megabytes(resource.getrusage(resource.RUSAGE_SELF)))
+    return Cost(wall, cpu, peak_megabytes() - before)
 
 
-def warm_up(row: Row, root: Path) -> Cost:
+def warm_up(row: Row, root: Path) -> None:
     """Load the kernels, also those that only large inputs use."""
     with mock.patch("hftune.core.views.WORTH_COMPILING", 0):
         call_cost(row, inputs(row, _TINY, root))
-    return call_cost(row, inputs(row, _TINY, root))
+    call_cost(row, inputs(row, _TINY, root))
 
 
 def print_call_costs(row: Row, root: Path) -> None:
-    warm = warm_up(row, root)
+    warm_up(row, root)
     for divisor in _SMALL, _LARGE:
-        one = call_cost(row, inputs(row, divisor, root))
-        print(json.dumps(one._replace(megabytes=one.megabytes - warm.megabytes)), flush=True)
+        print(json.dumps(call_cost(row, inputs(row, divisor, root))), flush=True)
 
 
 def call_costs(row: Row, root: Path, timeout: float) -> list[Cost]:
@@ -245,16 +259,20 @@ def command_costs(row: Row, folders: list[Path], timeout: float) -> list[Cost]:
     return costs
 
 
-def cells(costs: list[Cost], iterations: int, timeout: float) -> list[str]:
-    def cell(values: list[float], form: str, least: float = float("inf")) -> str:
-        """A factor over less than `least` would be noise."""
-        shown = [*(format(value, form) for value in values), "timeout", "timeout"][:2]
-        return " / ".join(shown) + (f" (×{values[1] / values[0]:.1f})" if values[1:] and values[0] >= least else "")
+def cells(runs: list[list[Cost]], iterations: int, timeout: float) -> list[str]:
+    """The medians of the runs, each of which has a cost for each size."""
 
+    def cell(values: list[float], form: str, has_factor: bool = True) -> str:
+        shown = [*(format(value, form) for value in values), "timeout", "timeout"][:2]
+        return " / ".join(shown) + (
+            f" (×{values[1] / values[0]:.1f})" if has_factor and values[1:] and values[0] else ""
+        )
+
+    costs = [Cost(*map(statistics.median, zip(*one, strict=True))) for one in zip(*runs, strict=False)]
     if not costs:
         return [f"timeout at {timeout:g} s", "", ""]
     wall, cpu = [one.wall / iterations for one in costs], [one.cpu / iterations for one in costs]
-    return [cell(wall, ".2f"), cell(cpu, ".2f", 0), cell([one.megabytes for one in costs], ".0f", 1)]
+    return [cell(wall, ".2f", False), cell(cpu, ".2f"), cell([one.megabytes for one in costs], ".1f")]
 
 
 def main() -> None:
@@ -262,6 +280,7 @@ def main() -> None:
     parser.add_argument("pattern", nargs="?", default="", help="only the rows whose names match this expression")
     parser.add_argument("--skip", metavar="PATTERN", default="^$", help="leave out those that match this one")
     parser.add_argument("--timeout", type=float, default=60, help="seconds for each process (default: 60)")
+    parser.add_argument("--repeats", type=int, default=1, help="give the medians of so many runs (default: 1)")
     parser.add_argument("--inputs", type=Path, metavar="FOLDER", help="keep the inputs here, and use those it has")
     parser.add_argument("--call", help=argparse.SUPPRESS)
     parser.add_argument("--compile", action="store_true", help=argparse.SUPPRESS)
@@ -281,11 +300,17 @@ def main() -> None:
         for row in rows:
             folders = [inputs(row, divisor, root) for divisor in (_SMALL, _LARGE)]
             command = (
-                cells(command_costs(row, folders, args.timeout), row.iterations, args.timeout)
+                cells(
+                    [command_costs(row, folders, args.timeout) for _ in range(args.repeats)],
+                    row.iterations,
+                    args.timeout,
+                )
                 if row.command
                 else [""] * 3
             )
-            call = cells(call_costs(row, root, args.timeout), row.iterations, args.timeout)
+            call = cells(
+                [call_costs(row, root, args.timeout) for _ in range(args.repeats)], row.iterations, args.timeout
+            )
             print(f"| {' | '.join([row.name, *command, *call])} |", flush=True)
 
 
