@@ -3,11 +3,13 @@
 import copy
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
+from itertools import chain, pairwise
 from typing import NamedTuple, Self
 
 import numpy as np
 
 from hftune.core.arrays import Bools, Floats, Ints, offsets
+from hftune.core.memory import release_freed_memory
 from hftune.core.strings import Strings
 from hftune.metrics.oracle import oracle_rows
 from hftune.metrics.subwords import MARKERS, Pieces
@@ -20,11 +22,10 @@ from hftune.spaces.forest.kbest import kbest
 from hftune.spaces.forest.outliers import without_outliers
 from hftune.spaces.forest.space import ForestSpace, Searchable, SearchSettings
 from hftune.spaces.forest.viterbi import viterbi
-from hftune.spaces.lists.nbest import NBest, merge
+from hftune.spaces.lists.nbest import NBest, concatenate, merge
 from hftune.spaces.lists.pool import Pool, measured_pool
 from hftune.spaces.lists.relations import Relations
 from hftune.spaces.space import Listed
-from hftune.spaces.sparse import SparseRows
 
 _SAMPLE = 30  # random derivations of each forest, from which the features' spreads and relations are estimated
 _ORACLE_K = 20
@@ -63,14 +64,13 @@ class ForestPool:
         return ForestRanking(self, [forest.edge_scores(w) for forest in self._forests])
 
     def listed(self, w: Floats, known: Listed | None = None) -> Listed:
-        table = best_texts(self._forests, w, self._search.k, "forests", self._names)
-        table = merge([known.table, table]) if known else table
+        table = self._table(_k_best(self._forests, w, self._search.k), known)
         return known if known and len(table) == len(known.table) else self._pool(table)
 
     def with_best(self, known: Listed, weights: Sequence[Floats]) -> Listed:
         """The `known` lists together with the 1-best under each of these weights."""
         trees = (_one_best(space, map(space.forest.edge_scores, weights)) for space in self.spaces)
-        return self._pool(merge([known.table, _table(self._forests, trees, "forests", self._names)]))
+        return self._pool(self._table(trees, known))
 
     def measure(self, found: Iterable[Derivations]) -> tuple[Floats, list[int]]:
         """The statistics of each forest's derivations in turn, and how many each has."""
@@ -123,7 +123,17 @@ class ForestPool:
 
     @cached_property
     def _sample(self) -> Pool:
-        return self._pool(_table(self._forests, _at_random(self._forests), "forests", self._names))
+        return self._pool(self._table(_at_random(self._forests)))
+
+    def _table(self, trees: Iterable[Trees], known: Listed | None = None) -> NBest:
+        """These derivations of each forest, after the `known` ones and without repeating those."""
+        lists = _lists(self._forests, trees, "forests", self._names)
+        if not known:
+            return concatenate(lists)
+        release_freed_memory()
+        # Taken a sentence at a time, the rows are in order, and sorting would need a second copy.
+        old = (known.table.take(np.arange(*rows)) for rows in pairwise(known.first_row))
+        return merge(chain.from_iterable(zip(old, lists, strict=True)))
 
     def _pool(self, table: NBest) -> Pool:
         return measured_pool(table, self._metric, self._metric.measure(table.texts, self._sentences[table.sentence]))
@@ -131,7 +141,7 @@ class ForestPool:
 
 def best_texts(forests: Sequence[Forest], w: Floats, k: int, source: str, names: FeatureNames) -> NBest:
     """The best derivations of each forest's k best texts."""
-    return _table(forests, (kbest(one.graph, one.edge_scores(w), k, unique=True)[0] for one in forests), source, names)
+    return concatenate(_lists(forests, _k_best(forests, w, k), source, names))
 
 
 def has_subwords(forests: Sequence[Forest], metric: Searchable) -> bool:
@@ -142,6 +152,10 @@ def has_subwords(forests: Sequence[Forest], metric: Searchable) -> bool:
             pieces.add(forest.texts(unfold(forest.graph, trees)))
         metric.preparer.decide(pieces)
     return bool(metric.preparer.marker)
+
+
+def _k_best(forests: Sequence[Forest], w: Floats, k: int) -> Iterator[Trees]:
+    return (kbest(one.graph, one.edge_scores(w), k, unique=True)[0] for one in forests)
 
 
 def _one_best(space: ForestSpace, edge_scores: Iterable[Floats]) -> Trees:
@@ -157,14 +171,11 @@ def _at_random(forests: Sequence[Forest]) -> Iterator[Trees]:
         yield chosen(forest.graph, first[:-1] + steps.astype(np.int64))
 
 
-def _table(forests: Sequence[Forest], trees: Iterable[Trees], source: str, names: FeatureNames) -> NBest:
-    texts, features = [], []
-    for forest, own in zip(forests, trees, strict=True):
-        found = unfold(forest.graph, own)
-        texts.append(forest.texts(found))
-        features.append(forest.features_of(found))
-    sentence = np.repeat(np.arange(len(texts)), list(map(len, texts)))
-    return NBest(source, names, sentence, Strings.concatenate(texts), SparseRows.concatenate(features))
+def _lists(forests: Sequence[Forest], trees: Iterable[Trees], source: str, names: FeatureNames) -> Iterator[NBest]:
+    for s, (forest, own) in enumerate(zip(forests, trees, strict=True)):
+        found, rows = unfold(forest.graph, own), np.arange(len(own.roots))
+        texts = forest.texts(found).take(rows)  # taking packs them
+        yield NBest(source, names, np.full(len(rows), s), texts, forest.features_of(found))
 
 
 class ForestRanking(NamedTuple):
