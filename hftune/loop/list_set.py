@@ -98,22 +98,9 @@ class ListSet(DecodingSet):
         earlier, decodes = [] if factor else self._earlier_lists, decodes[-(self._settings.window or len(decodes)) :]
 
         def parts() -> Iterator[tuple[NBest, Measured]]:
-            """The rest travels as a further statistic, so that its rounding doesn't make a candidate seem new."""
             for stored, measured in earlier:
                 yield self._weighted(self._with_lengths(split_totals(stored)[0]), decodes[-1].weights), measured
-            for decode in decodes:
-                stored, measured = self._stored(decode)
-                printed, totals = split_totals(stored)
-                table = self._weighted(self._with_lengths(printed), decode.weights)
-                if not factor:
-                    yield table, measured
-                elif self._sample(decode):
-                    rest = totals / factor - table.features.dot(_vector(decode.weights, table))
-                    rows = np.flatnonzero(~np.isnan(totals))
-                    yield (
-                        table if len(rows) == len(table) else table.take(rows),
-                        Measured(np.column_stack([measured.stats, rest])[rows], measured.is_reference[rows]),
-                    )
+            yield from (self._part(decode, factor) for decode in decodes if not factor or self._sample(decode))
 
         sources = [
             *(expand(self._settings.earlier_lists) if earlier else []),
@@ -125,6 +112,19 @@ class ListSet(DecodingSet):
             table.names.add(REST, 1)
             measured = measured._replace(stats=np.ascontiguousarray(measured.stats[:, :-1]))
         return self._measured(table, measured)
+
+    def _part(self, decode: Decode, factor: float | None) -> tuple[NBest, Measured]:
+        """A decode's share of the pool. Its rest is a further statistic, as rounding would make candidates seem new."""
+        table, measured = self._stored(decode)
+        table, totals = split_totals(table)
+        table = self._weighted(self._with_lengths(table), decode.weights)
+        if not factor:
+            return table, measured
+        rest = totals / factor - table.features.dot(_vector(decode.weights, table))
+        measured = measured._replace(stats=np.column_stack([measured.stats, rest]))
+        if len(rows := np.flatnonzero(~np.isnan(totals))) == len(table):
+            return table, measured
+        return table.take(rows), Measured(measured.stats[rows], measured.is_reference[rows])
 
     @cached_property
     def _metric(self) -> Metric | None:

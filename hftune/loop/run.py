@@ -11,6 +11,7 @@ import numpy as np
 
 from hftune.core.arrays import Floats
 from hftune.core.errors import InputError, each_warning_once, log
+from hftune.core.memory import release_freed_memory
 from hftune.core.progress import heartbeat, print_progress
 from hftune.dataset.dataset import Dataset
 from hftune.formats.files import expand, read_text
@@ -69,7 +70,7 @@ class DecoderLoop:
         self._settings, self._init, self._progress = settings, settings.init, settings.training.progress
         self._start = settings.limits.clipped_entries(self._init) if self._init else {}  # for the first decode
         self._older: list[Decode] = []  # of the run that this one goes on from
-        self._pool: tuple[int, Dataset] | None = None
+        self._pool: Dataset | None = None
 
     def inputs(self) -> list[str]:
         """The files that it reads, besides the starting weights."""
@@ -236,6 +237,8 @@ class DecoderLoop:
     def _decode(self, values: dict[str, list[float]], folder: Path) -> list[Decoded]:
         decode, results = Decode(folder, self._weights(values)), []
         file = self._init or no_weights(self._dataset().names.weights_notation if self._history else "moses")
+        self._pool = None  # it is about to be outdated, and the decoder may need the memory
+        release_freed_memory()
         for one in self._sets:
             decoder_log = self._runner.decode(file, values, one.source, folder / one.name)
             if not self._group:  # online decoders give no totals
@@ -270,10 +273,10 @@ class DecoderLoop:
 
     def _dataset(self) -> Dataset:
         """The pool so far. It depends on the folder's files alone, since a resumed run has nothing else."""
-        if not self._pool or self._pool[0] != len(self._history):
-            self._pool = None  # free the old one first
-            self._pool = len(self._history), self._sets[0].dataset(self._decodes())
-        return self._pool[1]
+        if not self._pool:
+            release_freed_memory()
+            self._pool = self._sets[0].dataset(self._decodes())
+        return self._pool
 
     def _limits(self, data: Dataset) -> Limits:
         named = self._settings.limits
