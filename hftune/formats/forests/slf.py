@@ -84,10 +84,11 @@ class _Lattice:
         return lattice(Place(fields.path, self._last, lines), arcs, final, list(vocabulary.strings()), SCORES)
 
     def _check_counts(self) -> None:
-        if not len(self.header("N")) or not len(self.header("L")):
+        lines = {name: self.header(name) for name in "NL"}
+        if not all(map(len, lines.values())):
             raise self._fields.error(_NO_COUNTS, self._last)
         for name, noun, count in (("N", "nodes", len(self._nodes)), ("L", "links", len(self._links))):
-            if count != (declared := self._fields.indices(name, self.header(name))[0]):
+            if count != (declared := self._fields.indices(name, lines[name])[0]):
                 message = f"the lattice ends after {count} {noun}, but has {name}={declared}; {IF_CUT_SHORT}"
                 raise self._fields.error(message, self._last)
 
@@ -119,8 +120,10 @@ class _Lattice:
         is_open[own], is_open[opposite] = True, False
         if not len(found := np.flatnonzero(is_open)):
             raise fields.error(f"the lattice has no {name}, as its links form a cycle; remove that", self._last)
-        times = fields.reals("t", fields.find("t", self._nodes[found]))
-        if len(found := found[times == (times.min() if name == "start" else times.max())]) != 1:
+        if len(found) > 1:
+            times = fields.reals("t", fields.find("t", self._nodes[found]))
+            found = found[times == (times.min() if name == "start" else times.max())]
+        if len(found) != 1:
             message = f"the lattice has several nodes that could be its {name}; name one with {name}= in the header"
             raise fields.error(message, self._last)
         return int(found[0])
@@ -135,4 +138,5 @@ class _Lattice:
             values[:, k] = np.where(on_link < 0, fields.reals(SCORES[j], on_node), fields.reals(SCORES[j], on_link))
             order[:, k] = np.where((on_node < 0) & (on_link >= 0), len(fields.lines) + on_link, on_node)
         labels, by_order = np.where(order < 0, NO_SCORE, used), order.argsort(axis=1)
-        return np.take_along_axis(labels, by_order, 1), np.take_along_axis(values, by_order, 1)
+        arcs = np.arange(len(links))[:, None]
+        return labels[arcs, by_order], values[arcs, by_order]

@@ -65,14 +65,12 @@ class SlfFields:
         return InputError(self.path, message, int(line))
 
     def distinct_lines(self) -> Ints:
-        return self.lines[np.diff(self.lines, prepend=0) > 0]
+        return np.concatenate([self.lines[:1], self.lines[1:][self.lines[1:] > self.lines[:-1]]])
 
     def find(self, name: str, lines: Ints) -> Ints:
         """The last field with this name on each of the lines."""
-        found, first = np.flatnonzero(self.codes == _CODES[name]), self.lines[0]
-        by_line = np.full(self.lines[-1] - first + 1, -1)
-        by_line[self.lines[found] - first] = found
-        return np.asarray(by_line[lines - first])
+        _find(self.lines, self.codes, _CODES[name], lines, found := np.empty(len(lines), np.int64))
+        return found
 
     def texts(self, fields: Ints) -> Strings:
         starts = self.values.starts[fields]
@@ -89,6 +87,8 @@ class SlfFields:
     def reals(self, name: str, fields: Ints) -> Floats:
         """The values of these fields, which have this name, or 0 for those that are missing."""
         given, values = fields[fields >= 0], np.zeros(len(fields))
+        if not len(given):
+            return values
         if len(numbers := real_numbers(self.texts(given))) < len(given):
             bad = given.item(len(numbers))
             message = f"{name}={quoted(self.values[bad])} is not a number; write decimals with a point"
@@ -109,6 +109,16 @@ class SlfFields:
                 raise self.error(message, self.lines[i]) from None
             ends[i] = starts[i] + len(raw)
             data.data[starts[i] : ends[i]] = raw
+
+
+@kernel
+def _find(line_of: Ints, codes: Ids, code: int, lines: Ints, found: Ints) -> None:
+    by_line = np.full(line_of[-1] - line_of[0] + 1, -1)
+    for field in range(len(codes)):
+        if codes[field] == code:
+            by_line[line_of[field] - line_of[0]] = field
+    for i in range(len(lines)):
+        found[i] = by_line[lines[i] - line_of[0]]
 
 
 @kernel
