@@ -12,7 +12,7 @@ from msgspec import Struct
 
 from hftune.core.arrays import Floats, Ints, gather, offsets
 from hftune.core.errors import IF_CUT_SHORT, InputError
-from hftune.core.strings import Strings, Vocabulary
+from hftune.core.strings import Strings
 from hftune.formats.files import Chunk
 from hftune.formats.forests.base import ForestFormat
 from hftune.formats.forests.raw_forest import (
@@ -125,9 +125,10 @@ def _targets(forest: _CdecForest, edges: list[_CdecEdge], place: Place) -> tuple
             message = f"the node {node} is missing; count the {len(forest.node)} nodes from 0"
             raise place.error(message, row_of(first_tail, (tails == i).argmax()))
 
-    (first, target), vocabulary = Strings.of(one[2] for one in sides).words(), Vocabulary()
-    first_item, items = gather(vocabulary.intern(target).astype(np.int64), first[rule], first[rule + 1])
-    tokens, n_tails = list(vocabulary.strings()), np.diff(first_tail)
+    first, target = Strings.of(one[2] for one in sides).words()
+    vocabulary, ids = target.distinct()
+    first_item, items = gather(ids.astype(np.int64), first[rule], first[rule + 1])
+    tokens, n_tails = list(vocabulary), np.diff(first_tail)
     position = np.array([int(match[1]) if match else 0 for match in map(_TAIL.fullmatch, tokens)], np.int64)[items]
     edge = np.repeat(np.arange(len(edges)), np.diff(first_item))
     is_tail = (position > 0) & (position <= n_tails[edge])

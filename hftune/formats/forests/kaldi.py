@@ -10,7 +10,7 @@ import numpy as np
 
 from hftune.core.arrays import Bools, Floats, Ids, Ints
 from hftune.core.errors import IF_CUT_SHORT, InputError, quoted
-from hftune.core.strings import Strings, Vocabulary
+from hftune.core.strings import Strings
 from hftune.formats.files import Chunk, FilePath
 from hftune.formats.forests.base import ForestFormat
 from hftune.formats.forests.lattice import NO_SCORE, NO_STATE, Arcs, lattice
@@ -116,9 +116,8 @@ def _costs(path: str, lines: Ints, last: Strings, may_be_costs: Bools) -> tuple[
 
 def _words(path: str, lines: Ints, labels: Strings, symbols: Symbols | None) -> tuple[list[str], Ids]:
     """The distinct words after the empty one, and each label's position among them."""
-    vocabulary = Vocabulary()
-    ids = vocabulary.intern(labels)
-    words = list(vocabulary.strings())
+    vocabulary, ids = labels.distinct()
+    words = list(vocabulary)
     if all(map(str.isdigit, words)):  # among words, a numeral is one too
         first_lines = lines[np.diff(np.maximum.accumulate(ids), prepend=-1) > 0].tolist()
         pairs = zip(words, first_lines, strict=True)

@@ -10,7 +10,7 @@ import numpy as np
 
 from hftune.core.arrays import Floats, Ids, Ints, gather, offsets
 from hftune.core.errors import InputError, quoted
-from hftune.core.strings import Strings, Vocabulary
+from hftune.core.strings import Strings
 from hftune.spaces.forest.build import Edges
 
 WORD_COUNT = "words"  # a feature that we add to lattices, as they have none for length
@@ -52,9 +52,8 @@ class RawForest:
 
 def numbered(keys: Ints) -> tuple[Ints, Ids]:
     """The distinct keys in order of first appearance, and each key's position among them."""
-    seen = Vocabulary()
-    ids = seen.intern(Strings.packed(np.arange(0, 8 * len(keys) + 1, 8), keys.view(np.uint8)))
-    return seen.strings().data[: 8 * len(seen)].view(np.int64), ids
+    seen, ids = Strings.packed(np.arange(0, 8 * len(keys) + 1, 8), keys.view(np.uint8)).distinct()
+    return seen.data[: 8 * len(seen)].view(np.int64), ids
 
 
 def numbered_objects(keys: Iterable[Key]) -> tuple[list[Key], Ints]:
@@ -76,15 +75,16 @@ def row_of(first: Ints, position: int | np.integer) -> int:
 
 def split_words(edges: Edges, texts: Iterable[str]) -> tuple[Edges, Strings]:
     """The edges with words in place of texts, of which the item ~i stands for the i-th; and their vocabulary."""
-    (first, words), vocabulary = Strings.of(texts).words(), Vocabulary()
+    first, words = Strings.of(texts).words()
+    vocabulary, ids = words.distinct()
     is_text, lengths = edges.items < 0, np.ones(len(edges.items), np.int64)
     text = ~edges.items[is_text]
-    first_word, ids = gather(vocabulary.intern(words), first[text], first[text + 1])
+    first_word, ids = gather(ids, first[text], first[text + 1])
     lengths[is_text] = np.diff(first_word)
     items = np.repeat(edges.items, lengths)
     items[items < 0] = ~ids
     split = edges._replace(first_item=offsets(lengths)[edges.first_item], items=items)
-    return split, vocabulary.strings().take(np.arange(len(vocabulary)))
+    return split, vocabulary.take(np.arange(len(vocabulary)))
 
 
 def named_values(place: Place, first: Ints, names: Sequence[str], labels: Ids, values: Floats) -> NamedValues:

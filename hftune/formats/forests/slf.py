@@ -9,7 +9,6 @@ import numpy as np
 
 from hftune.core.arrays import Floats, Ints
 from hftune.core.errors import IF_CUT_SHORT, InputError
-from hftune.core.strings import Vocabulary
 from hftune.formats.files import Chunk
 from hftune.formats.forests.base import ForestFormat
 from hftune.formats.forests.lattice import NO_SCORE, NO_STATE, Arcs, lattice
@@ -75,13 +74,11 @@ class _Lattice:
         first, final = self._terminal("start", starts, ends), self._terminal("end", ends, starts)
         # Words and scores may stand on a link or on its end. The arc into the first node has only that node's word.
         lines, ends = np.append(self._nodes[first], links), np.append(first, ends)
-        own, vocabulary = fields.texts(on_link := fields.find("W", lines)), Vocabulary()
-        words = vocabulary.intern(
-            fields.texts(np.where(own.ends > own.starts, on_link, fields.find("W", self._nodes[ends])))
-        )
+        own, on_node = fields.texts(on_link := fields.find("W", lines)), fields.find("W", self._nodes[ends])
+        vocabulary, words = fields.texts(np.where(own.ends > own.starts, on_link, on_node)).distinct()
         labels, values = self._scores(self._nodes[ends], lines)
         arcs = Arcs(np.append(NO_STATE, starts), ends, words, labels, to_natural * values)
-        return lattice(Place(fields.path, self._last, lines), arcs, final, list(vocabulary.strings()), SCORES)
+        return lattice(Place(fields.path, self._last, lines), arcs, final, list(vocabulary), SCORES)
 
     def _check_counts(self) -> None:
         lines = {name: self.header(name) for name in "NL"}
@@ -120,10 +117,8 @@ class _Lattice:
         is_open[own], is_open[opposite] = True, False
         if not len(found := np.flatnonzero(is_open)):
             raise fields.error(f"the lattice has no {name}, as its links form a cycle; remove that", self._last)
-        if len(found) > 1:
-            times = fields.reals("t", fields.find("t", self._nodes[found]))
-            found = found[times == (times.min() if name == "start" else times.max())]
-        if len(found) != 1:
+        times = fields.reals("t", fields.find("t", self._nodes[found]))
+        if len(found := found[times == (times.min() if name == "start" else times.max())]) != 1:
             message = f"the lattice has several nodes that could be its {name}; name one with {name}= in the header"
             raise fields.error(message, self._last)
         return int(found[0])

@@ -10,7 +10,7 @@ from hftune.core.arrays import Bytes, Floats, Ids, Ints
 from hftune.core.errors import IF_CUT_SHORT, InputError, quoted
 from hftune.core.kernel import kernel
 from hftune.core.scanning import is_space
-from hftune.core.strings import Strings, Vocabulary
+from hftune.core.strings import Strings
 from hftune.formats.files import Chunk
 from hftune.formats.forests.numerals import real_numbers, whole_numbers
 from hftune.formats.numbers import is_digit
@@ -41,9 +41,8 @@ class SlfFields:
         if fault >= 0:
             message = f"{quoted(chunk.data[fault:].split(None, 1)[0].decode())} is not a field of an SLF lattice"
             raise InputError(path, f"{message}, `name=value`; {IF_CUT_SHORT}", chunk.line_at(fault))
-        names = Vocabulary()
-        ids = names.intern(Strings(data, table[_NAME_START, :n], table[_NAME_END, :n]))
-        codes = np.array([_CODES.get(_SHORT.get(name, name), -1) for name in names.strings()], np.int32)
+        names, ids = Strings(data, table[_NAME_START, :n], table[_NAME_END, :n]).distinct()
+        codes = np.array([_CODES.get(_SHORT.get(name, name), -1) for name in names], np.int32)
         lines, starts, ends = table[[_LINE, _START, _END], :n]
         fields = SlfFields(path, lines, codes[ids], Strings(data, starts, ends))
         if b"\\" in chunk.data:
