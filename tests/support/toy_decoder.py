@@ -6,16 +6,19 @@ import json
 import os
 import random
 import sys
+from functools import cache
 from pathlib import Path
 
 WORDS = "the a ferry train leaves stops at near seven noon dawn bridge".split()  # noqa: SIM905
 
 
+@cache
 def reference(utterance):
     rng = random.Random(f"reference {utterance}")
     return " ".join(rng.choices(WORDS, k=rng.randint(5, 9)))
 
 
+@cache
 def candidates(utterance, model="first"):
     """Each text with its am and lm. The am likes short texts, and both are noisy."""
     rng, found = random.Random(f"{model} {utterance}"), {}
