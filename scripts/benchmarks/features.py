@@ -167,6 +167,7 @@ def all_rows() -> Iterator[Row]:
     yield tune("learner `ranksvm`, `rbf` kernel", shape=_LISTS, algo="ranksvm", **{"ranksvm.kernel": "rbf"})
     for algo in "mira", "arow", "risk":
         yield tune(f"learner `{algo}` on forests, 3 epochs", "forests.jsonl", _FORESTS, algo=algo, epochs=3)
+    yield tune("learner `mert` on forests", "forests.jsonl", _FORESTS | {"sparse": 0}, algo="mert")
     options = {"algo": "mert", "mert.restarts": 0, "mert.directions": 4}
     yield tune("learner `mert` on forests, no restarts", "forests.jsonl", _FORESTS | {"sparse": 0}, **options)
     yield tune("learner `auto` on forests", "forests.jsonl", _FORESTS)
