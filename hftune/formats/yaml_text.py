@@ -1,7 +1,5 @@
 """YAML as nodes, which keep their lines and leave every scalar as it was typed."""
 
-import contextlib
-
 import yaml
 
 from hftune.core.errors import InputError
@@ -9,13 +7,9 @@ from hftune.core.errors import InputError
 _MAX_DEPTH, _MAX_ALIASES = 20, 100
 
 
-class _Composer(yaml.composer.Composer, yaml.resolver.Resolver):
-    """Makes nodes of a loader's events, within the limits. libyaml's own composer would overflow the stack."""
-
-    def __init__(self, source: str, loader: "yaml.BaseLoader | yaml.CBaseLoader") -> None:
-        yaml.composer.Composer.__init__(self)
-        yaml.resolver.Resolver.__init__(self)
-        self.check_event, self.peek_event, self.get_event = loader.check_event, loader.peek_event, loader.get_event
+class _Composer(yaml.SafeLoader):
+    def __init__(self, source: str, text: str) -> None:
+        super().__init__(text)
         self._source, self._depth, self._aliases = source, 0, 0
 
     def compose_node(self, parent: yaml.Node | None, index: yaml.Node | int | None) -> yaml.Node:
@@ -23,24 +17,16 @@ class _Composer(yaml.composer.Composer, yaml.resolver.Resolver):
         is_deep = self._depth > _MAX_DEPTH
         if is_deep or self._aliases > _MAX_ALIASES:
             found = f"is nested more than {_MAX_DEPTH} deep" if is_deep else f"has more than {_MAX_ALIASES} aliases"
-            line = self.peek_event().start_mark.line + 1  # type: ignore[union-attr]
-            raise InputError(self._source, f"the YAML {found}; write plain keys and values", line)
+            raise InputError(self._source, f"the YAML {found}; write plain keys and values", self.line + 1)
         node = super().compose_node(parent, index)
         self._depth -= 1
         return node
 
 
-def _compose(source: str, text: str) -> yaml.Node | None:
-    if yaml.__with_libyaml__:  # the parser in Python is much slower, but it accepts more and explains faults better
-        with contextlib.suppress(yaml.YAMLError, UnicodeError):
-            return _Composer(source, yaml.CBaseLoader(text)).get_single_node()
-    return _Composer(source, yaml.BaseLoader(text)).get_single_node()
-
-
 def compose_mapping(source: str, text: str) -> list[tuple[str, yaml.Node, int]]:
     """Parse a YAML mapping, and return each key with its value and line."""
     try:
-        root = _compose(source, text)
+        root = _Composer(source, text).get_single_node()
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else None
         raise InputError(source, f"this is not YAML: {error.problem}; check the quotes and indentation", line) from None

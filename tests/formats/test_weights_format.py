@@ -11,7 +11,6 @@ import hftune
 from hftune.formats.lists.nbest.reader import read_nbest
 from hftune.formats.weights import read_weights
 from hftune.formats.weights.base import NUMBER
-from hftune.formats.weights.mapping import YamlWeights
 from hftune.formats.weights.vector import WeightVector
 
 from support import BAD_WEIGHTS, NBEST, REF
@@ -204,15 +203,3 @@ def test_any_text_is_read_or_refused(files, pieces):
         assert read_weights("w").entries
     except hftune.InputError as error:
         assert re.fullmatch(r".+: .+", str(error))
-
-
-@given(
-    st.dictionaries(
-        st.text("aN1_:#'é😀 \x85", min_size=1, max_size=4) | st.sampled_from(["y", "no", "False", "NULL", "a" * 130]),
-        st.lists(st.floats(-1e100, 1e100), min_size=1, max_size=2),
-    )
-)
-def test_yaml_is_written_as_by_pyyaml(values):
-    weights = YamlWeights("YAML", [])
-    options = {"sort_keys": False, "allow_unicode": "\x85" not in "".join(values)}
-    assert weights.render(values) == yaml.safe_dump(weights.as_dict(values), **options)

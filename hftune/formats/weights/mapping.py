@@ -3,18 +3,12 @@
 import json
 import re
 from collections.abc import Iterable
-from itertools import groupby
-from typing import Any
 
 import yaml
 
 from hftune.core.errors import InputError
 from hftune.formats.weights.base import Entry, Values, Weights, WeightsFile, add_entry, parse_weight
 from hftune.formats.yaml_text import compose_mapping
-
-_NUMBERS = yaml.representer.SafeRepresenter()
-# Names that need no quotes. A short word may be one like `no` or `null`.
-_PLAIN_NAME = re.compile(r"(?![a-zA-Z]{2,5}\Z)[a-zA-Z][\w!-~]{0,99}(?<!:)")
 
 
 class JsonWeights(Weights):
@@ -83,11 +77,4 @@ class YamlWeights(JsonWeights):
     def render(self, values: Values) -> str:
         weights = self.as_dict(values)
         as_typed = not any("\x85" in name for name in weights)  # unless escaped, this line break is read as a space
-
-        def dump(entries: dict[str, Any], is_plain: bool) -> str:
-            if is_plain:  # PyYAML's emitter would take ten times as long
-                return "".join(f"{name}: {_NUMBERS.represent_float(value).value}\n" for name, value in entries.items())
-            return yaml.safe_dump(entries, sort_keys=False, allow_unicode=as_typed, default_flow_style=False)
-
-        runs = groupby(weights.items(), lambda item: type(item[1]) is float and bool(_PLAIN_NAME.fullmatch(item[0])))
-        return "".join(dump(dict(run), is_plain and as_typed) for is_plain, run in runs) or "{}\n"
+        return yaml.safe_dump(weights, sort_keys=False, allow_unicode=as_typed, default_flow_style=False)
