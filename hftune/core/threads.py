@@ -1,7 +1,7 @@
 """A `map` that computes the next results on other threads."""
 
 import collections
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
@@ -11,8 +11,11 @@ B = TypeVar("B")
 _AHEAD = 2
 
 
-def map_ahead(function: Callable[[A], B], items: Iterable[A], threads: int = _AHEAD) -> Iterator[B]:
+def map_ahead(function: Callable[[A], B], items: Iterable[A], threads: int = _AHEAD) -> Generator[B]:
     """Like `map`, but the next few results are worked out on other threads while this one is used."""
+    if not threads:
+        yield from map(function, items)
+        return
     waiting: collections.deque[Future[B]] = collections.deque()
     with ThreadPoolExecutor(threads) as workers:
         for item in items:

@@ -1,6 +1,7 @@
 """Reading text from files, pipes and compressed files."""
 
 import codecs
+import contextlib
 import glob
 import itertools
 import os
@@ -12,6 +13,7 @@ import numpy as np
 from xopen import xopen
 
 from hftune.core.errors import InputError
+from hftune.core.threads import map_ahead
 
 FilePath = str | os.PathLike[str]
 
@@ -141,8 +143,10 @@ def read_chunks(path: FilePath, longest_line: int = MAX_LINE_BYTES) -> Iterator[
 def _read_blocks(path: FilePath) -> Iterator[bytes]:
     try:
         with xopen(path, "rb", threads=0) as file:
-            while data := file.read(_CHUNK_BYTES):
-                yield data
+            yield (first := file.read(_CHUNK_BYTES))
+            reads_ahead = len(first) == _CHUNK_BYTES and os.path.isfile(path)  # a silent pipe would hold up the exit
+            with contextlib.closing(map_ahead(file.read, itertools.repeat(_CHUNK_BYTES), int(reads_ahead))) as blocks:
+                yield from itertools.takewhile(bool, blocks)
     except (FileNotFoundError, NotADirectoryError, IsADirectoryError, PermissionError) as error:
         raise InputError(display(path), f"{error.strerror}; check the path") from None
     except Exception as error:  # each decompressor raises its own type

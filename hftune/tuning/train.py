@@ -24,7 +24,7 @@ def best_so_far(learner: Learner, task: Task) -> Iterator[tuple[float, Floats]]:
 
     best = -math.inf, task.start
     rounds = (task.bounds.clip(w) if task.bounds else w.copy() for w in learner.train(task))  # it may change its own
-    for score, w in map_ahead(scored, rounds, 1) if task.jobs > 1 else map(scored, rounds):
+    for score, w in map_ahead(scored, rounds, min(1, task.jobs - 1)):
         best = (score, w) if score >= best[0] else best
         yield best
 
