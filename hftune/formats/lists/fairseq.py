@@ -55,7 +55,7 @@ class Fairseq(RecordFormat):
         for _, ranked in sentences:
             shared, _ = ranked[0][1]
             yield from dict.fromkeys(match.string for _, match in shared)
-            yield from (match.string for _, (_, own) in ranked for _, match in own)
+            yield from (line for _, (_, own) in ranked for line in own)
 
     def _record(self, path: str, sentence: int, own: _Lines, shared: _Lines) -> Record:
         lines, number = {match[1]: (at, match[3] or "") for at, match in own}, own[0][0]
@@ -71,5 +71,5 @@ class Fairseq(RecordFormat):
             scores = parse_values(values.split(), itertools.repeat("logprob"), path, at, self.names)
             features["logprob"], features["tokens"] = sum(scores), len(scores)
         self.roles["text"] = "D-" if "D" in self._kinds else "H-"
-        references = [match[3] or "" for _, match in shared if match[1] == "T"][-1:]
-        return Record(number, sentence, text, features, (shared, own), references)
+        references = tuple(match[3] or "" for _, match in shared if match[1] == "T")[-1:]
+        return Record(number, sentence, text, features, (shared, tuple(match.string for _, match in own)), references)

@@ -13,6 +13,8 @@ from hftune.formats.lists.records import Record, RecordFormat
 from hftune.formats.reading import Reading
 from hftune.formats.values import looks_like_number, parse_values
 
+_Row = tuple[str, ...]  # a text and its scores; unlike lists, tuples cost the garbage collector nothing
+
 
 class Flat(RecordFormat):
     name = "plain text"
@@ -45,21 +47,25 @@ class Flat(RecordFormat):
             yield Record(i + 1, n // k, text.strip(), features, lines[i])
 
 
-def _split(lines: list[str]) -> tuple[str, list[list[str]]]:
+def _split(lines: list[str]) -> tuple[str, list[_Row]]:
     """Return the separator, and each line's text and scores. Scores are the outer cells that are mostly numbers."""
     mark = "|||" if _most(lambda line: "|||" in line, list(filter(str.strip, lines))) else "\t"
-    rows = _split_last_numbers(lines) if mark == "\t" else [[line.rstrip()] for line in lines]
+    rows: list[_Row] = _split_last_numbers(lines) if mark == "\t" else [(line.rstrip(),) for line in lines]
     if _most(lambda text: _begins_with_number(text, mark), _texts(rows)):
-        rows = [[*(text.split(mark, 1)[::-1] if mark in text else [text, ""]), *scores] for text, *scores in rows]
-        for row in rows:  # CTranslate2 may add a score for each token
-            text, bars, rest = row[0].rpartition("|||")
-            row[0] = text if bars and all(map(looks_like_number, rest.split())) else row[0]
+        rows = [(*_text_and_score(text, mark), *scores) for text, *scores in rows]
     return mark, rows
 
 
-def _split_last_numbers(lines: list[str]) -> list[list[str]]:
+def _text_and_score(line: str, mark: str) -> tuple[str, str]:
+    """Split a line that begins with its score. CTranslate2 may add a score for each token, which is dropped."""
+    score, text = line.split(mark, 1) if mark in line else ("", line)
+    head, bars, rest = text.rpartition("|||")
+    return head if bars and all(map(looks_like_number, rest.split())) else text, score
+
+
+def _split_last_numbers(lines: list[str]) -> list[_Row]:
     """Each line's text, and its cells in the last columns that are mostly numbers. Those that it lacks are empty."""
-    rows, count = [line.rstrip().split("\t") for line in lines], 0
+    rows, count = [tuple(line.rstrip().split("\t")) for line in lines], 0
     while _most(
         lambda row: len(row) > count + 1 and looks_like_number(row[-count - 1]),  # noqa: B023
         [row for row in rows if row[0].strip() or "".join(row[: max(1, len(row) - count)]).strip()],
@@ -67,7 +73,7 @@ def _split_last_numbers(lines: list[str]) -> list[list[str]]:
         count += 1
     ends = (max(1, len(row) - count) for row in rows)
     return [
-        ["\t".join(row[:end]), *[""] * (count + end - len(row)), *row[end:]]
+        ("\t".join(row[:end]), *[""] * (count + end - len(row)), *row[end:])
         for row, end in zip(rows, ends, strict=True)
     ]
 
@@ -77,7 +83,7 @@ def _begins_with_number(text: str, mark: str) -> bool:
     return bool(found) and looks_like_number(cell)
 
 
-def _texts(rows: list[list[str]]) -> list[str]:
+def _texts(rows: list[_Row]) -> list[str]:
     return [row[0] for row in rows if row[0].strip()]
 
 

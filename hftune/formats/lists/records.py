@@ -3,9 +3,10 @@
 import itertools
 from abc import abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
+from msgspec import Struct
 
 from hftune.core.arrays import Floats, Ints, offsets
 from hftune.core.errors import InputError
@@ -18,7 +19,7 @@ from hftune.spaces.sparse import SparseRows
 _BATCH = 4096
 
 
-class Record(NamedTuple):
+class Record(Struct, gc=False):  # or the garbage collector would take a third of the time
     line: int  # its number
     id: str | int  # an int counts lines of output from 0
     text: str

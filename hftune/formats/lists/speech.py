@@ -12,7 +12,8 @@ from abc import abstractmethod
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from hftune.core.errors import InputError, quoted
 from hftune.formats.files import Input, NotText, numbered_lines, read_chunks
@@ -30,7 +31,7 @@ _RANK = re.compile(r"([0-9]+)best_recog")
 _Table = dict[str, tuple[int, str]]  # by key, its line and value
 
 
-class _Raw(NamedTuple):
+class _Raw(Struct, gc=False):
     utterance: str
     values: dict[str, str]  # by table
 
