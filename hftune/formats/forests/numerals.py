@@ -1,17 +1,13 @@
 """Parsing many numbers at once."""
 
-import contextlib
-from array import array
-
 import numpy as np
 
-from hftune.core.arrays import Bytes, Floats, Ints, gather
+from hftune.core.arrays import Bytes, Floats, Ints
 from hftune.core.kernel import kernel
 from hftune.core.strings import Strings
-from hftune.formats.numbers import is_digit
+from hftune.formats.numbers import is_digit, parse_numbers
 
-_LINE_FEED, _ZERO = b"\n0"
-_BATCH = 1 << 13  # numbers that are Python objects at a time
+_ZERO = ord("0")
 
 
 def whole_numbers(strings: Strings) -> Ints:
@@ -22,14 +18,14 @@ def whole_numbers(strings: Strings) -> Ints:
 
 
 def real_numbers(strings: Strings) -> Floats:
-    """Parse the strings as `float` does, up to the first that is no number. A byte must follow each in the buffer."""
-    numbers = array("d")
-    with contextlib.suppress(ValueError):
-        for i in range(0, len(strings), _BATCH):
-            first, text = gather(strings.data, strings.starts[i : i + _BATCH], strings.ends[i : i + _BATCH] + 1)
-            text[first[1:] - 1] = _LINE_FEED
-            numbers.extend(map(float, text[:-1].tobytes().split(b"\n")))
-    return np.array(numbers)
+    """Parse the strings up to the first that is no number. The buffer must end in a line feed."""
+    numbers = parse_numbers(strings.data, strings.starts, strings.ends)
+    for i in np.flatnonzero(np.isnan(numbers)).tolist():  # such as `Infinity`
+        try:
+            numbers[i] = float(strings[i].encode())
+        except ValueError:
+            return numbers[:i]
+    return numbers
 
 
 @kernel

@@ -105,11 +105,15 @@ def arrow_columns(table: pa.Table, is_text: Callable[[str], bool]) -> RawColumns
     return columns
 
 
-def put_table(spool: Spool, table: pa.Table) -> Callable[[], pa.Table]:
-    """Store a table, and return a function that reads it back."""
+def serialised(table: pa.Table) -> pa.Buffer:
     with pa.ipc.new_stream(out := pa.BufferOutputStream(), table.schema) as writer:
         writer.write_table(table)
-    read = spool.put(out.getvalue())
+    return out.getvalue()
+
+
+def put_table(spool: Spool, table: pa.Buffer) -> Callable[[], pa.Table]:
+    """Store a serialised table, and return a function that reads it back."""
+    read = spool.put(table)
     return lambda: pa.ipc.open_stream(read()).read_all()
 
 

@@ -21,7 +21,7 @@ from hftune.core.threads import map_ahead
 from hftune.formats.files import Input
 from hftune.formats.reading import Fields
 from hftune.formats.tables import names
-from hftune.formats.tables.arrow import arrow_cells, put_table, take
+from hftune.formats.tables.arrow import arrow_cells, put_table, serialised, take
 from hftune.formats.tables.base import Batch, Row, TableFormat
 from hftune.formats.tables.cells import Columns, as_cells
 from hftune.formats.tables.delimited_parts import Part, Parts
@@ -132,10 +132,10 @@ class Delimited(TableFormat):
         unnamed, lists = {i for i, name in enumerate(header.names) if not name}, set(range(len(header.names)))
         spool, stored, line, filled, marks = Spool(), list[_StoredPart](), header.line, set[int](), set[str]()
 
-        def parse(data: bytes) -> tuple[Part, pa.Table]:
-            return (part := parts.parse(data)), _as_numbers(part.table, scores)
+        def parse(data: bytes) -> tuple[Part, pa.Table, pa.Buffer]:
+            return (part := parts.parse(data)), (table := _as_numbers(part.table, scores)), serialised(table)
 
-        for (strings, lines, height, fault), table in map_ahead(parse, parts):
+        for (strings, lines, height, fault), table, buffer in map_ahead(parse, parts):
             if fault:
                 raise InputError(path, fault[0], line + fault[1])
             if self.keeps_rows:
@@ -145,7 +145,7 @@ class Delimited(TableFormat):
             numbers = {i for i, kind in enumerate(table.schema.types) if pa.types.is_floating(kind)}
             if not self.decimal_mark and "," not in marks:
                 marks |= _marks((table.column(i) for i in scores if i not in numbers), ",")
-            stored.append(_StoredPart(numbers, put_table(spool, table), spool.put_array(line + lines)))
+            stored.append(_StoredPart(numbers, put_table(spool, buffer), spool.put_array(line + lines)))
             line += height
             if len(stored) % (1 + _RELEASE_EVERY // len(header.names)) == 0:  # parsing many columns fragments the heap
                 pa.default_memory_pool().release_unused()

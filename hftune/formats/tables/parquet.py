@@ -10,7 +10,7 @@ import pyarrow.parquet
 from hftune.core.errors import InputError
 from hftune.formats.files import Input
 from hftune.formats.reading import Fields
-from hftune.formats.tables.arrow import arrow_columns, as_list, put_table, take, with_index
+from hftune.formats.tables.arrow import arrow_columns, as_list, put_table, serialised, take, with_index
 from hftune.formats.tables.base import Batch, Row, TableFormat
 from hftune.formats.tables.frames import Frame
 from hftune.formats.tables.names import ANY_ID, SENTENCE_ID, TOTAL, find, matching
@@ -103,7 +103,7 @@ def _tables(reader: pyarrow.parquet.ParquetFile) -> Iterator[pa.Table]:
         yield from read(None)
         return
     *others, last = (names[i : i + OPEN_COLUMNS] for i in range(0, len(names), OPEN_COLUMNS))
-    stored = [[put_table(spool, table) for table in read(group)] for group in others]
+    stored = [[put_table(spool, serialised(table)) for table in read(group)] for group in others]
     for table, *earlier in zip(read(last), *stored, strict=True):
         parts = [*(load() for load in earlier), table]
         yield pa.Table.from_arrays([column for part in parts for column in part.columns], schema=schema)
