@@ -71,18 +71,21 @@ def vote_shares(answers: Strings, first: Ints, p: Floats) -> Floats:
 def _f_scores(tokenizer: Tokenizer, texts: Strings, first: Ints, order: int, beta_squared: int) -> Floats:
     """(1 + β²)·m / (n + β²·r), where n counts a text's n-grams, and m and r are means over the others."""
 
-    def of_lists(bounds: Ints) -> Floats:
+    scores = np.empty((len(texts), order))
+
+    def fill(bounds: Ints) -> None:
         tokens, local = tokenizer(texts.take(np.arange(bounds[0], bounds[-1]))), bounds - bounds[0]
         counts = np.maximum(0, np.diff(tokens.first)[:, None] - np.arange(order))
         matches, sizes = _shared_ngrams(tokens, local, order), np.diff(local)
         others = np.repeat(sizes - 1, sizes)[:, None]
         theirs = np.repeat(np.add.reduceat(counts, local[:-1]), sizes, axis=0) - counts
-        return _ratio((1 + beta_squared) * matches, counts * others + beta_squared * theirs)
+        scores[bounds[0] : bounds[-1]] = _ratio((1 + beta_squared) * matches, counts * others + beta_squared * theirs)
 
     sizes = np.add.reduceat(texts.ends - texts.starts, first[:-1]).cumsum() // _BATCH
     cuts = [0, *(np.flatnonzero(np.diff(sizes)) + 1).tolist(), len(sizes)]
     with ThreadPoolExecutor(min(8, os.cpu_count() or 1)) as threads:
-        return np.vstack(list(threads.map(of_lists, (first[a : b + 1] for a, b in pairwise(cuts)))))
+        list(threads.map(fill, (first[a : b + 1] for a, b in pairwise(cuts))))
+    return scores
 
 
 def _ratio(a: NDArray[Any], b: NDArray[Any]) -> Floats:

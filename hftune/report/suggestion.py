@@ -3,6 +3,7 @@
 import numpy as np
 
 from hftune.core.arrays import Floats, gather
+from hftune.core.memory import release_freed_memory
 from hftune.core.strings import Strings
 from hftune.metrics.consensus import word_agreement
 from hftune.metrics.metric import Metric, sentence_parts
@@ -17,6 +18,7 @@ _CLEAR = 3.0  # standard errors
 
 def consensus_would_gain(lists: Listed, metric: Metric, w: Floats) -> bool:
     """Whether adding agreement in words to the model scores clearly raises the expected metric under their softmax."""
+    release_freed_memory()
     every = 1 + len(lists.table.texts.data) // _MOST_BYTES
     first, rows = gather(np.arange(len(lists.stats)), lists.first_row[:-1:every], lists.first_row[1::every])
     whole, sizes = lists.table.texts, np.diff(first)

@@ -14,7 +14,6 @@ import numpy as np
 from msgspec import structs
 
 from hftune.core.arrays import Floats, Ints
-from hftune.core.memory import release_freed_memory
 from hftune.core.progress import progress_bar
 from hftune.learners.learner import Learner, Task
 from hftune.learners.mert import MAX_FEATURES
@@ -50,7 +49,7 @@ def select(
     if algo != "auto":
         return learner, _validate(learner, {"algo": algo}, task, folds, best_stats)
     assert isinstance(learner, Average)
-    with progress_bar(task.settings.progress, desc="comparing", unit=" learners") as bar:
+    with progress_bar(task.settings.progress, desc="comparing", unit=" runs") as bar:
         return _weigh(learner, task, folds, best_stats, bar.update)
 
 
@@ -64,11 +63,7 @@ def _weigh(
     def trainer(name: str) -> Callable[[Listed, int], Floats]:
         return lambda lists, _: average.weights_of(name, task, lists)
 
-    by_member = []
-    for by_fold in validator.by_fold(list(map(trainer, names))):
-        by_member.append(by_fold)
-        release_freed_memory()
-        tick()
+    by_member = validator.by_fold(list(map(trainer, names)), tick)
     validator.add_candidates(by_fold[0] for by_fold in by_member)
     outcomes = validator.outcomes(by_member)
     trials = [validator.trial(_settings({name: 1}), [one]) for name, one in zip(names, outcomes, strict=True)]

@@ -67,6 +67,7 @@ def tune_stored(plan: Plan, task: ScaledTask, data: Dataset, everything: Dataset
         model = None if w is None else linear(w)
     else:
         w, selection, model = None, None, plan.learner.nonlinear_model(task, data.names)
+    release_freed_memory()
     pool = task.corpus if everything is data else data.pool(start)
     before = corpus_score(metric, data.best_stats(start))
     after = corpus_score(metric, data.model_stats(model) if model else pool.with_hopeless.rank(start).best_stats())

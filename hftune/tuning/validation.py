@@ -1,7 +1,8 @@
 """Cross-validation: scoring a learner's weights on sentences that it hasn't seen."""
 
+import itertools
 import math
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeVar
@@ -10,6 +11,7 @@ import numpy as np
 from msgspec import Struct
 
 from hftune.core.arrays import Floats, Ints
+from hftune.core.memory import release_freed_memory
 from hftune.learners.learner import Task
 from hftune.metrics import significance
 from hftune.metrics.metric import Metric, as_reported, corpus_score
@@ -98,13 +100,21 @@ class Validator:
         self._task, self._lists, self._folds = task, lists.with_hopeless, folds
         self._seen = [lists.subset(fold.seen) for fold in folds]
 
-    def by_fold(self, trainers: Sequence[Callable[[Listed, int], T]]) -> Iterator[list[T]]:
-        """What each trainer gives for each fold's seen sentences and its number."""
+    def by_fold(
+        self, trainers: Sequence[Callable[[Listed, int], T]], tick: Callable[[], object] = lambda: None
+    ) -> list[list[T]]:
+        """What each trainer gives for each fold's seen sentences and its number. `tick` is called after each result."""
         with ThreadPoolExecutor(self._task.jobs) as threads:
             try:
-                yield from map(list, [threads.map(train, self._seen, range(len(self._seen))) for train in trainers])
+                # A fold at a time, so that the trainer that needs the most memory seldom runs twice at once.
+                runs = [[threads.submit(train, seen, k) for train in trainers] for k, seen in enumerate(self._seen)]
+                for run in itertools.chain.from_iterable(runs):
+                    run.result()
+                    release_freed_memory()
+                    tick()
             finally:
                 threads.shutdown(cancel_futures=True)
+        return [[run.result() for run in own] for own in zip(*runs, strict=True)]
 
     def add_candidates(self, weights: Iterable[Floats]) -> None:
         """On forests, add the k best under these weights to the lists, which would otherwise hide their errors."""
