@@ -14,9 +14,11 @@ import pytest
 from hypothesis import settings
 
 import hftune.core.kernel
+import hftune.core.progress
 from hftune.cli import run
 
 hftune.core.kernel.announce_compiling()  # before any test reads the log
+hftune.core.progress._FIRST_PAUSE = 3600  # or a slow machine would add lines to it
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=150)
 settings.load_profile("seeded")

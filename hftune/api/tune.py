@@ -23,6 +23,7 @@ from hftune.api.result import TuneResult
 from hftune.config.schema import Config
 from hftune.config.settings import Setting, keyword_settings, make_config, read_settings
 from hftune.core.errors import InputError
+from hftune.core.progress import heartbeat
 from hftune.dataset.dataset import Dataset
 from hftune.dataset.list_loading import extracted_lists
 from hftune.dataset.rows import TunedReading
@@ -104,7 +105,8 @@ def run(
         pool = with_held_out.pool(start)
         reading.finish()  # refuses options that had no effect
         task = build_task(pool, data.metric, start, limits, config.training(progress))
-        tuned = tune_stored(config.plan, task, data, with_held_out, initial)
+        with heartbeat(progress, "tuning"):
+            tuned = tune_stored(config.plan, task, data, with_held_out, initial)
 
     read = TunedReading(config.reading(), roles)
     result = TuneResult(**vars(summarise(tuned, config.plan)), _model=tuned.model, _read=read)

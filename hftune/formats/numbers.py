@@ -70,7 +70,7 @@ def parse_number(data: Bytes, start: int) -> tuple[float, int]:
             exponent += -power if data[p + 1] == _MINUS else power
             p = q
     if exponent >= 0:
-        value = mantissa * _POWERS_OF_TEN[min(exponent, 308)]
+        value = mantissa * _POWERS_OF_TEN[min(exponent, 308)] * (10 if exponent > 308 else 1)
     elif (mantissa > 2**53 or exponent < -22) and -exponent < len(_RECIPROCALS):  # a float can't hold one of the two
         value = _divided(mantissa, -exponent)
     else:

@@ -9,7 +9,7 @@ from threading import Event
 from typing import Annotated
 
 import numpy as np
-from msgspec import Meta
+from msgspec import Meta, structs
 
 from hftune.core.arrays import Floats
 from hftune.core.errors import log
@@ -21,6 +21,7 @@ from hftune.spaces.envelope import Envelope
 MAX_FEATURES = 100  # with more, only the dense ones are tuned
 _RANDOM_SHARE = 0.4  # of the restarts; the others start from the mean of the best results, a batch at a time
 _BATCH = 4
+_FEWEST, _MOST = 4, 100  # random directions in a pass, by default
 _RESOLUTION = 1e-7  # a narrower interval is rounding between breakpoints that are really one, and so a tie
 
 
@@ -53,8 +54,9 @@ class Mert(Learner, frozen=True, kw_only=True):
                     for peak in growing.peaks(partial(climbs, task.rng.spawn(len(points))), points):
                         peaks.append(peak)
                         if len(peaks) == self.rounds(task) and not growing.are_complete:
-                            # The last search is exact: it sees all derivations.
-                            peak = self._climb(task, max(peaks, key=lambda peak: peak.score).w, unit, task.rng, stop)
+                            # The last search is exact: it sees all derivations, and so each direction costs much.
+                            exact = structs.replace(self, directions=self._direction_count(task, _FEWEST))
+                            peak = exact._climb(task, max(peaks, key=lambda peak: peak.score).w, unit, task.rng, stop)
                         yield peak.w
                     # The noise that each optimum has fitted cancels in their mean. Searches from there end higher,
                     # on tuning and on held-out data.
@@ -97,11 +99,14 @@ class Mert(Learner, frozen=True, kw_only=True):
                 searched.add(line)
         return Peak(score, rescaled(w))
 
+    def _direction_count(self, task: Task, most: int) -> int:
+        # With few sentences the score has wide steps that hide the way up, and a search on lists costs next to nothing.
+        default = min(most, max(_FEWEST, 1000 // len(task.corpus.spaces)))
+        return default if self.directions is None else self.directions
+
     def _directions(self, task: Task, unit: Floats, rng: np.random.Generator) -> Iterator[Floats]:
         tuned = np.flatnonzero(unit)
-        # With few sentences the score has wide steps that hide the way up, and a search costs next to nothing.
-        default = min(100, max(4, 1000 // len(task.corpus.spaces)))
-        for i in rng.permutation(len(tuned) + (default if self.directions is None else self.directions)):
+        for i in rng.permutation(len(tuned) + self._direction_count(task, _MOST)):
             scaled = np.arange(len(tuned)) == i if i < len(tuned) else rng.normal(size=len(tuned))
             u = np.zeros(len(unit))
             u[tuned] = scaled * unit[tuned]

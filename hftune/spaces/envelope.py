@@ -7,8 +7,10 @@ import numpy as np
 from hftune.core.arrays import Floats, Ints
 from hftune.core.intrinsics import larger, prefetch
 from hftune.core.kernel import kernel
+from hftune.spaces.sparse import sort_by_id
 
 _AHEAD = 24  # winners, whose statistics are loaded before they are needed
+_MANY = 200  # possible winners, as long derivations have
 _LOWEST = np.finfo(np.float64).min  # with −∞, the compiler would make a branch that it can't vectorise
 
 
@@ -56,6 +58,8 @@ def upper_envelope(a: Floats, s: Floats, quality: Floats, winners: Ints, starts:
     """
     lines, minus_crossings = np.empty(len(a), np.int64), np.empty(len(a))
     remaining = _possible_winners(a, s, lines)
+    if remaining > _MANY:
+        return _sweep(a, s, quality, lines[:remaining], winners, starts)
     minus_crossing = -np.inf
     for k in range(remaining):
         minus_crossings[k] = -s[np.uint64(lines[k])]  # so that the flattest comes first
@@ -82,9 +86,35 @@ def upper_envelope(a: Floats, s: Floats, quality: Floats, winners: Ints, starts:
 
 
 @kernel
+def _sweep(a: Floats, s: Floats, quality: Floats, lines: Ints, winners: Ints, starts: Floats) -> int:
+    """The envelope by sorting, as a pass for each of many winners would take quadratic time.
+
+    Each steeper line takes over where it crosses the last winner, and removes those that it crosses before they start.
+    """
+    slopes, n = np.empty(len(lines)), 0
+    for k in range(len(lines)):
+        slopes[k] = s[lines[k]]
+    sort_by_id(slopes, lines, 0, len(lines))  # type: ignore[arg-type]
+    for line in lines:
+        start = -np.inf
+        while n:
+            last = winners[n - 1]
+            if s[line] > s[last]:
+                start = (a[last] - a[line]) / (s[line] - s[last])
+            elif not _beats(line, last, a, s, quality):
+                start = np.inf
+            if start > starts[n - 1]:
+                break
+            n, start = n - 1, -np.inf
+        if start < np.inf:
+            winners[n], starts[n], n = line, start, n + 1
+    return n
+
+
+@kernel
 def _beats(line: int, other: int, a: Floats, s: Floats, quality: Floats) -> bool:
-    """Of two lines that take over at one point, whether the first is steeper, or else higher, or else worse."""
-    return bool((s[line], a[line], -quality[line]) > (s[other], a[other], -quality[other]))
+    """Of two lines that take over at one point, whether the first is steeper, or else higher, worse or earlier."""
+    return bool((s[line], a[line], -quality[line], other) > (s[other], a[other], -quality[other], line))
 
 
 def sum_envelopes(stats: Floats, winners: Ints, starts: Floats) -> Envelope:

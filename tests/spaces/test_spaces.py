@@ -41,6 +41,20 @@ def test_envelope_vector():
     assert starts[:n].tolist() == [-np.inf, -2, 2, 4]
 
 
+@pytest.mark.parametrize("seed", range(5))
+def test_an_envelope_with_many_winners(seed):
+    rng = np.random.default_rng(seed)
+    s = rng.integers(-400, 400, 2000).astype(float)
+    a, quality = -(s**2 // 8) - rng.integers(2, size=len(s)), rng.integers(2, size=len(s)).astype(float)
+    winners, starts = np.zeros(len(s), np.int64), np.zeros(len(s))
+    n = upper_envelope(a, s, quality, winners, starts)
+    assert n > 100
+    assert (np.diff(starts[:n]) > 0).all()
+    gammas = np.concatenate([starts[1:n] - 1e-6, starts[1:n] + 1e-6])
+    expected = [np.lexsort((quality, -(a + gamma * s)))[0] for gamma in gammas]
+    assert [*winners[: n - 1], *winners[1:n]] == expected
+
+
 @given(seeds, st.booleans())
 def test_envelope_equals_the_best_candidates_between_all_crossings(seed, integers):
     p = Problem(seed, sentences=3, most=10, integers=integers)
