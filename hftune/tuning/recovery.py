@@ -8,6 +8,7 @@ from hftune.core.arrays import Floats
 from hftune.learners.learner import Task
 from hftune.learners.mert import MAX_FEATURES, best_step
 from hftune.metrics.metric import Metric, corpus_score, sentence_parts
+from hftune.spaces.lists.pool import Pool
 
 _CLEAR = 4.0  # standard errors, which the best of many steps on noise doesn't reach
 _FEW_CHANGES = 0.25  # of the sentences
@@ -19,9 +20,13 @@ def corrected(task: Task, w: Floats) -> Floats:
 
 
 def out_of_stall(task: Task, w: Floats) -> Floats:
-    """w, or line searches from it if it hardly beats the start and one step gains clearly, and more than w did."""
+    """w, or line searches from it if one step gains clearly, and more than w did.
+
+    On lists, a clear gain rules out a stall. On forests of long derivations, even a tiny gain may be clear.
+    """
     before, after = (task.corpus.with_hopeless.rank(one).best_stats() for one in (task.start, w))
-    if _is_clear(task.metric, before, after) and (before != after).any(axis=1).mean() > _FEW_CHANGES:
+    has_moved = _is_clear(task.metric, before, after) and (before != after).any(axis=1).mean() > _FEW_CHANGES
+    if has_moved and isinstance(task.corpus, Pool):
         return w
     gain = corpus_score(task.metric, after) - corpus_score(task.metric, before)
     first = w if gain > 0 else task.start

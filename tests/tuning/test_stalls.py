@@ -1,5 +1,7 @@
 """Hopeless candidates, the length of the start, and recovery from a stall."""
 
+import json
+
 import numpy as np
 import pytest
 
@@ -146,3 +148,23 @@ def test_lattices_with_hopeless_arcs(data, algo):
     lattices = hftune.Forests(folder / "lat")
     result = hftune.tune(lattices, folder / "text", folder / "start.json", metric="wer", algo=algo)
     assert result.after < 38.1 < 42 < result.before
+
+
+def test_a_tiny_gain_on_long_derivations_is_a_stall(files):
+    """Each of 100 words may be right or wrong, and joined in order or inverted. Weight A or B alone gains much."""
+    rng, lines = np.random.default_rng(1), []
+
+    def edge(head, target, a=0, b=0):
+        values = rng.normal([-1, a, b]).tolist()
+        return {"head": head, "target": target, "features": dict(zip(["LM", "A", "B"], values, strict=True))}
+
+    for s in range(8):
+        edges = [one for j in range(100) for one in (edge(j, [f"w{j}"], a=1), edge(j, ["x"]))]
+        for j, left in enumerate([0, *range(101, 199)], 1):
+            edges += [edge(100 + j, [left, j], b=2), edge(100 + j, [j, left])]
+        lines.append(json.dumps({"id": s, "goal": 199, "edges": edges}))
+    files(forests="\n".join(lines))
+    references = [[" ".join(f"w{j}" for j in range(100))] * 8]
+    result = hftune.tune(hftune.Forests("forests"), references, {"LM": 1, "A": 0.5, "B": 0.1})
+    assert result.before < 12
+    assert result.after > 25
