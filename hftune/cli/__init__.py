@@ -14,7 +14,7 @@ from hftune.cli.mert_moses import mert_moses_command
 from hftune.cli.rerank import rerank_command
 from hftune.cli.tune import tune_command
 from hftune.core.errors import InputError, log
-from hftune.core.memory import share_one_heap
+from hftune.core.memory import share_heaps
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
@@ -79,7 +79,7 @@ def _fail(message: str, status: int) -> int:
 def main(args: list[str] | None = None) -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # we call BLAS little, and its idle threads burn CPU time
     os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")  # Arrow's own keeps what NumPy could use again
-    share_one_heap()
+    share_heaps()
     # Importing numba makes many objects that live to the end; searching them for garbage is wasted time.
     gc.set_threshold(200_000)
     status = run(args)

@@ -50,16 +50,18 @@ def _possible_winners(a: Floats, s: Floats, lines: Ints) -> int:
 
 
 @kernel
-def upper_envelope(a: Floats, s: Floats, quality: Floats, winners: Ints, starts: Floats) -> int:
+def upper_envelope(a: Floats, s: Floats, quality: Floats, winners: Ints, starts: Floats, room: Floats) -> int:
     """Write the winning lines from left to right, and the γ at which each takes over. Returns their number.
 
     The flattest line wins at −∞, and each winner gives way to the first steeper line that crosses it. With some six
     winners a sentence, that is quicker than sorting. Of identical lines, the one with the lowest quality wins.
+
+    It works in `room` and in the second half of `winners`, as threads that allocate would wait for each other.
     """
-    lines, minus_crossings = np.empty(len(a), np.int64), np.empty(len(a))
+    lines, minus_crossings = winners[len(a) :], room
     remaining = _possible_winners(a, s, lines)
     if remaining > _MANY:
-        return _sweep(a, s, quality, lines[:remaining], winners, starts)
+        return _sweep(a, s, quality, lines[:remaining], winners, starts, room)
     minus_crossing = -np.inf
     for k in range(remaining):
         minus_crossings[k] = -s[np.uint64(lines[k])]  # so that the flattest comes first
@@ -86,12 +88,12 @@ def upper_envelope(a: Floats, s: Floats, quality: Floats, winners: Ints, starts:
 
 
 @kernel
-def _sweep(a: Floats, s: Floats, quality: Floats, lines: Ints, winners: Ints, starts: Floats) -> int:
+def _sweep(a: Floats, s: Floats, quality: Floats, lines: Ints, winners: Ints, starts: Floats, slopes: Floats) -> int:
     """The envelope by sorting, as a pass for each of many winners would take quadratic time.
 
     Each steeper line takes over where it crosses the last winner, and removes those that it crosses before they start.
     """
-    slopes, n = np.empty(len(lines)), 0
+    n = 0
     for k in range(len(lines)):
         slopes[k] = s[lines[k]]
     sort_by_id(slopes, lines, 0, len(lines))  # type: ignore[arg-type]

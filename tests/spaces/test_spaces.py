@@ -35,8 +35,8 @@ def test_searches_equal_enumeration(seed):
 
 def test_envelope_vector():
     a, s = np.array([[0, 2, 0, -1, -1, -4], [-1, 0, 1, 0.5, 1, 2]])
-    winners, starts = np.zeros(6, np.int64), np.zeros(6)
-    n = upper_envelope(a, s, np.zeros(6), winners, starts)
+    winners, starts = np.zeros(12, np.int64), np.zeros(6)
+    n = upper_envelope(a, s, np.zeros(6), winners, starts, np.zeros(6))
     assert ["ABCDEF"[line] for line in winners[:n]] == list("ABCF")
     assert starts[:n].tolist() == [-np.inf, -2, 2, 4]
 
@@ -46,8 +46,8 @@ def test_an_envelope_with_many_winners(seed):
     rng = np.random.default_rng(seed)
     s = rng.integers(-400, 400, 2000).astype(float)
     a, quality = -(s**2 // 8) - rng.integers(2, size=len(s)), rng.integers(2, size=len(s)).astype(float)
-    winners, starts = np.zeros(len(s), np.int64), np.zeros(len(s))
-    n = upper_envelope(a, s, quality, winners, starts)
+    winners, starts = np.zeros(2 * len(s), np.int64), np.zeros(len(s))
+    n = upper_envelope(a, s, quality, winners, starts, np.zeros(len(s)))
     assert n > 100
     assert (np.diff(starts[:n]) > 0).all()
     gammas = np.concatenate([starts[1:n] - 1e-6, starts[1:n] + 1e-6])

@@ -29,7 +29,8 @@ class _Envelopes(NamedTuple):
     start: Floats  # the γ from which the line wins
     back: Ints
     first_row: Ints  # (nodes + 1,)
-    winners: Ints  # room for those of one node
+    winners: Ints  # twice the room for those of one node
+    room: Floats
     used: Ints  # (2,) the rows in use, and whether they ever ran out
 
     def weight(self, e: int) -> _Rows:
@@ -67,8 +68,8 @@ class _Envelopes(NamedTuple):
         if self.back[begin, 0] == self.back[end - 1, 0] and node + 2 < len(self.first_row):
             self.first_row[node + 1] = end
             return
-        winners = self.winners
-        n = upper_envelope(self.a[begin:end], self.s[begin:end], self.quality[begin:end], winners, self.start[begin:])
+        a, s, quality, winners = self.a[begin:end], self.s[begin:end], self.quality[begin:end], self.winners
+        n = upper_envelope(a, s, quality, winners, self.start[begin:], self.room)
         for k in range(n):
             source = winners[k]
             while source < k:  # it has been swapped away
@@ -88,9 +89,9 @@ def envelope(graph: Graph, a: Floats, s: Floats, quality: Floats) -> tuple[Trees
     size = 4 * len(a)
     while True:
         first_row, used = np.zeros(graph.n_nodes + 1, np.int64), np.zeros(2, np.int64)
-        row_a, row_s, row_quality, start = np.empty((4, size))
-        back, winners = np.empty((size, 3), np.int64), np.empty(size, np.int64)
-        rows = _Envelopes(a, s, quality, row_a, row_s, row_quality, start, back, first_row, winners, used)
+        row_a, row_s, row_quality, start, room = np.empty((5, size))
+        back, winners = np.empty((size, 3), np.int64), np.empty(2 * size, np.int64)
+        rows = _Envelopes(a, s, quality, row_a, row_s, row_quality, start, back, first_row, winners, room, used)
         inside(graph, rows)
         if not used[1]:
             roots = np.arange(first_row[-2], first_row[-1])

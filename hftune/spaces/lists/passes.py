@@ -29,16 +29,21 @@ def rank(pool: Layout, w: Floats, scores: Floats) -> Ints:
 def envelopes(pool: Layout, scores: Floats, u: Floats) -> tuple[Ints, Floats]:
     """Every sentence's winners, as rows of `pool.stats`, and the γ at which each starts to win."""
     pool, scores, u = borrowed((pool, scores, u))
-    winners, starts, n = np.empty(0, np.int64), np.empty(0), 0
+    winners, starts, room, n = np.empty(0, np.int64), np.empty(0), np.empty(0), 0
     for s in pool.sentences:
         start, end = pool.first_row[s], pool.first_row[s + 1]
-        if n + end - start > len(winners):
-            room = max(len(winners), 8 * len(pool.sentences)) + end - start
-            winners, starts = extended(winners, np.empty(room, np.int64)), extended(starts, np.empty(room))
-        slopes = np.zeros(end - start)
+        size = end - start
+        if n + 2 * size > len(winners):
+            more = max(len(winners), 8 * len(pool.sentences)) + 2 * size
+            winners, starts = extended(winners, np.empty(more, np.int64)), extended(starts, np.empty(more))
+        if 2 * size > len(room):
+            room = np.empty(2 * size)
+        slopes = room[:size]
+        for i in range(size):
+            slopes[i] = 0
         add_scores(pool, s, u, slopes)
         _prefetch_next(pool, s, u)
-        count = upper_envelope(scores[start:end], slopes, pool.quality[start:end], winners[n:], starts[n:])
+        count = upper_envelope(scores[start:end], slopes, pool.quality[start:end], winners[n:], starts[n:], room[size:])
         for k in range(n, n + count):
             winners[k] = pool.first_stats[s] + pool.stats_row[start + winners[k]]
         n += count
