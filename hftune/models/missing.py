@@ -17,7 +17,9 @@ def check_gaps(names: FeatureNames, has_weight: Bools, missing: str | None) -> N
             if not gap.is_missing:
                 raise InputError(gap.path, gap.cause, gap.line)
             if not missing:
-                remedy = "give every candidate a number, or say --missing zero for 0, or --missing last to rank it last"
+                remedy = (
+                    "give every candidate a finite number, or say --missing last to rank it last, or --missing zero"
+                )
                 raise InputError(gap.path, f"{gap.cause}; {remedy}", gap.line)
 
 
