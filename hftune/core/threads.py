@@ -12,7 +12,7 @@ _AHEAD = 2
 
 
 def map_ahead(function: Callable[[A], B], items: Iterable[A], threads: int = _AHEAD) -> Generator[B]:
-    """Like `map`, but the next few results are worked out on other threads while this one is used."""
+    """Like `map`, but the next few results are worked out on other threads, if any, while this one is used."""
     if not threads:
         yield from map(function, items)
         return

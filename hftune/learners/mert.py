@@ -55,7 +55,7 @@ class Mert(Learner, frozen=True, kw_only=True):
                         peaks.append(peak)
                         if len(peaks) == self.rounds(task) and not growing.are_complete:
                             # The last search is exact: it sees all derivations, and so each direction costs much.
-                            exact = structs.replace(self, directions=self._direction_count(task, _FEWEST))
+                            exact = structs.replace(self, directions=_FEWEST) if self.directions is None else self
                             peak = exact._climb(task, max(peaks, key=lambda peak: peak.score).w, unit, task.rng, stop)
                         yield peak.w
                     # The noise that each optimum has fitted cancels in their mean. Searches from there end higher,
@@ -99,14 +99,11 @@ class Mert(Learner, frozen=True, kw_only=True):
                 searched.add(line)
         return Peak(score, rescaled(w))
 
-    def _direction_count(self, task: Task, most: int) -> int:
-        # With few sentences the score has wide steps that hide the way up, and a search on lists costs next to nothing.
-        default = min(most, max(_FEWEST, 1000 // len(task.corpus.spaces)))
-        return default if self.directions is None else self.directions
-
     def _directions(self, task: Task, unit: Floats, rng: np.random.Generator) -> Iterator[Floats]:
         tuned = np.flatnonzero(unit)
-        for i in rng.permutation(len(tuned) + self._direction_count(task, _MOST)):
+        # With few sentences the score has wide steps that hide the way up, and a search on lists costs next to nothing.
+        default = min(_MOST, max(_FEWEST, 1000 // len(task.corpus.spaces)))
+        for i in rng.permutation(len(tuned) + (default if self.directions is None else self.directions)):
             scaled = np.arange(len(tuned)) == i if i < len(tuned) else rng.normal(size=len(tuned))
             u = np.zeros(len(unit))
             u[tuned] = scaled * unit[tuned]

@@ -51,7 +51,7 @@ class TextMetric(Metric):
             measured.stats[at], measured.is_reference[at] = self.measure_batch(part, sentence[at])
 
         batches = texts.batches() if len(texts) else []
-        list(map_ahead(fill, batches) if self.uses_threads and len(batches) > 1 else map(fill, batches))
+        list(map_ahead(fill, batches, threads=2 if self.uses_threads and len(batches) > 1 else 0))
         return measured
 
     @abstractmethod

@@ -46,7 +46,8 @@ class FeatureValues:
         start, *_, stop = batches = self._table.blocks[block]
         positions, columns, entries = list[int](), [np.empty((0, stop - start))], []
         for position, candidates, read in self._stored[block]:
-            values = (values := read()).reshape(len(values), -1)
+            values = read()
+            values = values.reshape(len(values), -1)
             own = range(position, position + values.shape[1])
             if candidates:
                 entries.append((candidates().repeat(len(own)), np.tile(own, len(values)), values.ravel()))

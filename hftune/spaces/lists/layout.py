@@ -46,8 +46,9 @@ def lay_out(
         sparse = SparseRows(np.empty_like(features.first), np.empty(n_sparse, np.int32), np.empty(n_sparse))
         _split(features, first_row, column, len(dense_ids), dense, sparse)
         order = np.argsort(sentence << 32 | np.diff(sparse.first), kind="stable")
-        first_sparse, rows, sparse_row = _distinct(sparse.hashes()[order, None], first_row)
-        sparse, sparse_row[order] = sparse.take(order[rows]).trimmed(), sparse_row.copy()
+        first_sparse, rows, numbers = _distinct(sparse.hashes()[order, None], first_row)
+        sparse, sparse_row = sparse.take(order[rows]).trimmed(), np.empty_like(numbers)
+        sparse_row[order] = numbers
     else:
         dense_ids, dense, first_sparse, sparse = np.empty(0, np.int64), np.empty(0), first_row, features
         sparse_row = (np.arange(len(sentence)) - first_row[sentence]).astype(np.int32)
